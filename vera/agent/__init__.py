@@ -1,0 +1,1 @@
+"""The one turn loop, and the session that front ends drive."""

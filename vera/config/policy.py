@@ -1,0 +1,113 @@
+"""The one resolved policy. The context manager acts on it and the screens show it, so they cannot disagree."""
+
+from dataclasses import dataclass
+
+from vera.config.schema import Config, Mode, Strategy
+from vera.config.settings import Temporary
+
+BYTES_PER_TOKEN = 4
+TRIM_LEVELS = {"tight": 0.4, "normal": 0.6, "relaxed": 0.8}
+TRIGGER_FRACTION = 0.82
+TARGET_FRACTION = 0.45
+TRIGGER_TOKENS = 100 * 1024
+CEILING_SHARE = 0.15
+BUDGET_SHARE = 0.15
+UNKNOWN_WINDOW_BUDGET = 128 * 1024
+LEDGER_SHARE = 0.15  # of the window, for the user's earlier messages
+PIN_SHARE = 0.10
+
+
+@dataclass(frozen=True, slots=True)
+class Policy:
+    """Sizes are in tokens unless their name says bytes."""
+
+    window: int | None
+    window_source: str
+    working_window: int  # the window, or what stands in for an unknown one
+    reserve: int
+    trim_at: int
+    trigger: int
+    target: int
+    asked_target: int  # differs from `target` when the user set it at or above the trigger
+    word_cap: int
+    retained_turns: int
+    ceiling_bytes: int
+    asked_ceiling_bytes: int  # differs from `ceiling_bytes` when the budget holds it down
+    budget_bytes: int
+    budget_is_set: bool
+    stub_after_turns: int
+    auto: bool
+    strategy: Strategy
+    mode: Mode
+    notify: bool
+
+    @property
+    def room(self) -> int:
+        """The largest request that fits."""
+        return self.working_window - self.reserve
+
+    @property
+    def ceiling(self) -> int:
+        return self.ceiling_bytes // BYTES_PER_TOKEN
+
+    @property
+    def budget(self) -> int:
+        return self.budget_bytes // BYTES_PER_TOKEN
+
+    def share(self, fraction: float) -> int:
+        return int(self.working_window * fraction)
+
+
+def _window(limit: int | None, served: int | None, source: str) -> tuple[int | None, str]:
+    # A catalogue only guesses at what is served, so the user's word beats it in both directions.
+    if limit and (not served or limit <= served or source == "the catalogue"):
+        return limit, "your context limit"
+    return served, source if served else "unknown"
+
+
+def resolve(config: Config, temporary: Temporary, served: int | None = None, source: str = "") -> Policy:
+    """`served` is the model's own window, if known, and `source` says where that figure came from."""
+    compaction, results = config.compaction, config.tool_results
+    window, window_source = _window(config.context_limit, served, source)
+    if window:
+        working = window
+        trigger = int(window * (compaction.trigger_fraction or TRIGGER_FRACTION))
+    else:
+        trigger = compaction.trigger_tokens or TRIGGER_TOKENS
+        working = round(trigger / TRIGGER_FRACTION)
+    if temporary.threshold:
+        trigger = working * temporary.threshold // 100
+
+    if not window:
+        asked_target = compaction.target_tokens or trigger // 3
+    elif compaction.target_fraction:
+        asked_target = int(window * compaction.target_fraction)
+    else:
+        asked_target = min(int(window * TARGET_FRACTION), int(trigger * 0.55))
+
+    window_bytes = working * BYTES_PER_TOKEN
+    default_ceiling = min(max(int(window_bytes * CEILING_SHARE), 4 * 1024), 64 * 1024)
+    default_budget = max(int(window_bytes * BUDGET_SHARE) if window else UNKNOWN_WINDOW_BUDGET, default_ceiling)
+    ceiling = results.ceiling_bytes or default_ceiling
+    budget = results.total_budget_bytes or default_budget
+    return Policy(
+        window=window,
+        window_source=window_source,
+        working_window=working,
+        reserve=min(working // 12, 32 * 1024),
+        trim_at=int(working * TRIM_LEVELS[results.aging_level]),
+        trigger=trigger,
+        target=asked_target if asked_target < trigger else trigger // 3,
+        asked_target=asked_target,
+        word_cap=compaction.summary_word_cap,
+        retained_turns=compaction.retained_user_turns,
+        ceiling_bytes=min(ceiling, budget),
+        asked_ceiling_bytes=ceiling,
+        budget_bytes=budget,
+        budget_is_set=results.total_budget_bytes is not None,
+        stub_after_turns=results.stub_after_turns,
+        auto=compaction.auto if temporary.auto is None else temporary.auto,
+        strategy=temporary.strategy or compaction.strategy,
+        mode=compaction.mode,
+        notify=compaction.notify,
+    )

@@ -1,0 +1,99 @@
+"""The layers of configuration: flags over variables over the file."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import reduce
+from typing import Any
+
+from vera.config.jsonfile import editing, read_object
+from vera.config.paths import Paths
+from vera.config.schema import Config, Strategy, validate
+from vera.config.variables import read_variables
+
+
+@dataclass
+class Temporary:
+    """What /compact flags change until Vera exits."""
+
+    auto: bool | None = None
+    strategy: Strategy | None = None
+    threshold: int | None = None  # per cent
+
+
+def _lookup(values: Any, key: str) -> Any:
+    return reduce(lambda block, name: block.get(name) if isinstance(block, dict) else None, key.split("."), values)
+
+
+def _merged(low: Mapping[str, Any], high: Mapping[str, Any]) -> dict[str, Any]:
+    merged = dict(low)
+    for key, value in high.items():
+        both_blocks = isinstance(value, dict) and isinstance(low.get(key), dict)
+        merged[key] = _merged(low[key], value) if both_blocks else value
+    return merged
+
+
+def _assign(values: dict[str, Any], key: str, value: Any) -> None:
+    """Set a key such as `compaction.mode`; None removes it, and a block that it leaves empty."""
+    name, _, rest = key.partition(".")
+    if rest:
+        block = dict(values.get(name) or {})
+        block[rest] = value
+        if value is None:
+            del block[rest]
+        value = block or None
+    if value is None:
+        values.pop(name, None)
+    else:
+        values[name] = value
+
+
+class Settings:
+    """`config` is what applies; `saved` is what the file alone says. Keys are dotted, as in `compaction.mode`."""
+
+    def __init__(self, paths: Paths, flags: Mapping[str, Any] | None = None, *, use_variables: bool = True) -> None:
+        self.paths = paths
+        self.temporary = Temporary()
+        self._flags = {key: value for key, value in (flags or {}).items() if value is not None}
+        self._variables = read_variables() if use_variables else {}
+        self._load(read_object(paths.config))
+
+    def _resolve(self, stored: dict[str, Any]) -> tuple[Config, Config]:
+        config = saved = validate(stored, str(self.paths.config))
+        for origin, layer in (("VERA_* variables", self._variables), ("Command line", self._flags)):
+            if layer:
+                stored = _merged(stored, layer)
+                config = validate(stored, origin)
+        return saved, config
+
+    def _load(self, stored: dict[str, Any]) -> None:
+        self.saved, self.config = self._resolve(stored)
+        self._stored = stored
+
+    def is_set(self, key: str) -> bool:
+        """Whether the file holds this key."""
+        return _lookup(self._stored, key) is not None
+
+    def overruled_by(self, key: str) -> str | None:
+        """The flag or variable that takes this key's place, if any."""
+        if key in self._flags:
+            return "--" + key.replace("_", "-")
+        if _lookup(self._variables, key) is not None:
+            return "VERA_" + key.replace(".", "__").upper()
+        return None
+
+    def save(self, changes: Mapping[str, Any]) -> None:
+        """Store these keys and no others; None returns a key to its default. ConfigError means nothing changed."""
+        with editing(self.paths.config) as stored:
+            for key, value in changes.items():
+                if not isinstance(stored.get(key.partition(".")[0]) or {}, dict) and "." in key:
+                    self._resolve(stored)  # names the block that is no object
+                _assign(stored, key, value)
+            self._resolve(stored)
+        self._load(stored)
+
+    def release(self, *keys: str) -> None:
+        """Stop a flag or variable from overruling these top-level keys: the user has since chosen otherwise."""
+        for key in keys:
+            self._flags.pop(key, None)
+            self._variables.pop(key, None)
+        self._load(self._stored)

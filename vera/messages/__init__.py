@@ -1,0 +1,1 @@
+"""Plain typed data: what models are sent (`chat`), what tools give (`tooling`), the log (`entries`) and `events`."""

@@ -1,0 +1,163 @@
+"""Requests and replies, in a form that belongs to no API."""
+
+import json
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, Protocol
+
+
+@dataclass(frozen=True, slots=True)
+class Image:
+    """A picture stored once in the conversation's folder."""
+
+    path: str
+    media_type: str
+    width: int
+    height: int
+    size: int
+
+
+@dataclass(frozen=True, slots=True)
+class ToolCall:
+    id: str
+    name: str
+    arguments: str  # JSON as the model wrote it; in a Request it is always a valid object
+
+    def parsed(self) -> dict[str, Any] | None:
+        """The arguments, or None if they are not a JSON object."""
+        try:
+            value = json.loads(self.arguments.strip() or "{}")
+        except (ValueError, RecursionError):
+            return None
+        return value if isinstance(value, dict) else None
+
+
+@dataclass(frozen=True, slots=True)
+class ToolSpec:
+    name: str
+    description: str
+    parameters: dict[str, Any]
+
+
+@dataclass(frozen=True, slots=True)
+class Replay:
+    """Reasoning or signatures that a provider wants back. Only the model named by `origin` is sent it."""
+
+    origin: str
+    data: dict[str, Any]
+    bound: bool = False  # valid only while everything before it is unchanged, so any edit drops it
+
+
+@dataclass(frozen=True, slots=True)
+class UserMessage:
+    text: str
+    images: tuple[Image, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class AssistantMessage:
+    text: str
+    calls: tuple[ToolCall, ...] = ()
+    replay: Replay | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class ToolMessage:
+    call_id: str
+    name: str
+    text: str
+    is_error: bool = False
+    images: tuple[Image, ...] = ()
+
+
+Message = UserMessage | AssistantMessage | ToolMessage
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    """Starts with a user message and pairs every call. Two user messages may follow each other, or a result."""
+
+    system: str
+    tools: Sequence[ToolSpec]
+    messages: Sequence[Message]
+    room: int | None = None  # tokens left in the window for the reply; None if the window is unknown
+    cache_key: str = ""
+    effort: str | None = None
+    aside: bool = False  # a summary request: no later request will share its last message
+
+
+@dataclass(frozen=True, slots=True)
+class Usage:
+    input: int = 0  # all input tokens, cached ones included
+    output: int = 0  # reasoning included
+    cached: int | None = None  # None if the server does not say
+    cache_written: int = 0
+    cost: float | None = None  # dollars, only when the provider states it
+
+
+Finish = Literal["stop", "length", "refused"]
+
+
+@dataclass(frozen=True, slots=True)
+class Reply:
+    text: str = ""
+    calls: tuple[ToolCall, ...] = ()  # ids are unique within the conversation
+    reasoning: str = ""
+    replay: Replay | None = None
+    finish: Finish = "stop"
+    usage: Usage | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class TextDelta:
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class ReasoningDelta:
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class CallProgress:
+    """The model is writing the arguments of a call."""
+
+    name: str
+    characters: int
+
+
+@dataclass(frozen=True, slots=True)
+class Retrying:
+    """The attempt failed and whatever it streamed is void; the next starts in `seconds`."""
+
+    reason: str
+    seconds: float
+    attempt: int
+
+
+StreamEvent = TextDelta | ReasoningDelta | CallProgress | Retrying
+
+
+@dataclass(frozen=True, slots=True)
+class ModelInfo:
+    window: int | None = None
+    source: str = ""  # "the server", "the catalogue" or "an overflow error"
+    serial: bool = False  # the server runs one request at a time
+
+
+class Model(Protocol):
+    @property
+    def ref(self) -> str:
+        """PROVIDER/NAME."""
+
+    @property
+    def info(self) -> ModelInfo:
+        """What is known so far. `describe` fills it in, and an overflow error that names a limit corrects it."""
+
+    async def describe(self) -> None:
+        """Look the model up. Free once it has succeeded, and never raises."""
+
+    async def complete(self, request: Request, on_event: Callable[[StreamEvent], None]) -> Reply:
+        """One whole reply, or ModelError. Cancelling closes the connection."""
+
+    async def aclose(self) -> None: ...

@@ -1,0 +1,158 @@
+"""The entries of a conversation log. Their fields are the stored format: see docs/formats.md."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from vera.messages.chat import Image, Replay, ToolCall, Usage
+from vera.messages.tooling import Effect, FileChange
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class _Stamped:
+    id: int = 0  # the log sets both when it appends
+    at: float = 0.0
+
+
+@dataclass(frozen=True, slots=True)
+class Attachment:
+    """A file, piped input or the output of a `!command`, already capped."""
+
+    name: str
+    text: str
+    saved: str = ""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class UserEntry(_Stamped):
+    type: Literal["user"] = "user"
+    text: str
+    attachments: tuple[Attachment, ...] = ()
+    images: tuple[Image, ...] = ()
+    # "queued" joins the running turn, "shell" is a `!command`, "vera" is a nudge that the user did not type.
+    origin: Literal["typed", "queued", "shell", "vera"] = "typed"
+    tokens: int = 0
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class AssistantEntry(_Stamped):
+    type: Literal["assistant"] = "assistant"
+    text: str = ""
+    calls: tuple[ToolCall, ...] = ()
+    reasoning: str = ""
+    replay: Replay | None = None
+    finish: Literal["stop", "length", "refused", "interrupted"] = "stop"
+    model: str = ""
+    usage: Usage | None = None
+    tokens: int = 0
+    replay_tokens: int = 0
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ResultEntry(_Stamped):
+    type: Literal["result"] = "result"
+    call_id: str
+    name: str
+    text: str  # as the model first saw it
+    is_error: bool = False
+    effect: Effect = "other"
+    subject: str = ""
+    span: tuple[int, int] | None = None
+    diff: str = ""
+    images: tuple[Image, ...] = ()
+    changes: tuple[FileChange, ...] = ()
+    saved: str = ""  # the file that holds all of a capped result
+    tokens: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Rewrite:
+    """What the model sees in place of one entry. A rewritten entry has no images."""
+
+    target: int
+    text: str
+    tokens: int
+    arguments: tuple[str, ...] | None = None  # one for each call of an assistant entry
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class CompactionEntry(_Stamped):
+    """Rewrites some entries and, if `upto` is set, replaces all before it but `kept` with a summary and ledger."""
+
+    type: Literal["compaction"] = "compaction"
+    # A "repair" removes images or replayed reasoning that the server refused.
+    method: Literal["trim", "summary", "mechanical", "repair"]
+    automatic: bool = True
+    rewrites: tuple[Rewrite, ...] = ()
+    upto: int = 0
+    kept: tuple[int, ...] = ()
+    summary: str = ""
+    ledger: str = ""
+    drops_replay: bool = False
+    tokens: int = 0  # of the summary and ledger
+    before: int = 0  # the size of the request on either side
+    after: int = 0
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class RestoreEntry(_Stamped):
+    type: Literal["restore"] = "restore"
+    target: int
+    before: int = 0
+    after: int = 0
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class PinEntry(_Stamped):
+    type: Literal["pin"] = "pin"
+    text: str
+    target: int = 0  # the entry that the text came from, if any
+    tokens: int = 0
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class UnpinEntry(_Stamped):
+    type: Literal["unpin"] = "unpin"
+    target: int
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class RewindEntry(_Stamped):
+    """Withdraws `target` and every entry after it."""
+
+    type: Literal["rewind"] = "rewind"
+    target: int
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class NoticeEntry(_Stamped):
+    """For the user, never sent to the model. One with a `failure` is listed by /failure-report."""
+
+    type: Literal["notice"] = "notice"
+    text: str
+    level: Literal["info", "warning", "error"] = "info"
+    failure: Literal["model", "summary"] | None = None
+    model: str = ""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class SpendEntry(_Stamped):
+    """Tokens that cost money but never sat in this conversation's window."""
+
+    type: Literal["spend"] = "spend"
+    purpose: Literal["summary", "task"]
+    model: str
+    usage: Usage
+
+
+Entry = (
+    UserEntry
+    | AssistantEntry
+    | ResultEntry
+    | CompactionEntry
+    | RestoreEntry
+    | PinEntry
+    | UnpinEntry
+    | RewindEntry
+    | NoticeEntry
+    | SpendEntry
+)

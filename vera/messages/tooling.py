@@ -1,0 +1,65 @@
+"""What passes between tools, the turn loop and the person who approves."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from typing import Literal
+
+from vera.messages.chat import Image
+
+
+@dataclass(frozen=True, slots=True)
+class FileChange:
+    """Enough to undo one edit or write, and to tell whether the file has changed since."""
+
+    path: str  # absolute, symlinks resolved
+    before: str | None  # name of the stored copy of the old bytes; None if the file was new
+    after: str  # SHA-256 of the new bytes
+
+
+@dataclass(frozen=True, slots=True)
+class Spill:
+    """An output too large for memory. `ToolOutput.text` is then only its start."""
+
+    path: str
+    tail: str
+    lines: int  # of the whole output
+    complete: bool  # False if the file stopped at its size limit
+
+
+Effect = Literal["read", "changed", "ran", "other"]
+
+
+@dataclass(frozen=True, slots=True)
+class ToolOutput:
+    """A tool's answer before it is capped."""
+
+    text: str
+    is_error: bool = False
+    status: str = ""  # a last line that no cap removes, such as "[exit 3]"
+    effect: Effect = "other"  # what the call was for, also when it failed
+    subject: str = ""  # the path (relative if inside the folder), command or pattern
+    span: tuple[int, int] | None = None  # first and last line of a read
+    diff: str = ""  # for the screen only
+    images: tuple[Image, ...] = ()
+    changes: tuple[FileChange, ...] = ()
+    spill: Spill | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Approval:
+    """A question to the user before a tool runs."""
+
+    title: str  # "Edit src/app.py"
+    detail: str = ""  # the whole command, diff or arguments
+    detail_kind: Literal["text", "command", "diff"] = "text"
+    warning: str = ""
+    always: str = ""  # exactly what "always" would cover; empty if it is not offered
+
+
+@dataclass(frozen=True, slots=True)
+class Decision:
+    answer: Literal["yes", "always", "no"]
+    reason: str = ""
+
+
+Approver = Callable[[Approval], Awaitable[Decision]]

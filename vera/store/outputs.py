@@ -1,0 +1,25 @@
+"""Files kept beside a log: whole tool outputs, images, and the old bytes of edited files. Errors are OSError."""
+
+import hashlib
+import os
+from pathlib import Path
+from typing import BinaryIO
+
+from vera.files import private_folder, replace_file
+
+
+class Outputs:
+    def __init__(self, conversation: Path) -> None:
+        self.folder = conversation / "outputs"
+
+    def keep(self, data: bytes, suffix: str = ".txt") -> Path:
+        """Store `data` under a name made from its content, so the same bytes are stored once."""
+        path = private_folder(self.folder) / (hashlib.sha256(data).hexdigest()[:16] + suffix)
+        if not path.exists():
+            replace_file(path, data)
+        return path
+
+    def create(self) -> tuple[Path, BinaryIO]:
+        """A new file for output that is still arriving."""
+        path = private_folder(self.folder) / f"{os.urandom(8).hex()}.txt"
+        return path, open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb")

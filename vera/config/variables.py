@@ -14,10 +14,10 @@ def read_variables() -> dict[str, Any]:
     starts = tuple(PREFIX + key.upper() for key in _KEYS)
     if not any(name.startswith(starts) for name in os.environ):
         return {}  # the usual case, and the import below would be a fifth of start-up
-    from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsError
+    from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict, SettingsError
 
     class Variables(Config, BaseSettings):
-        pass
+        model_config = SettingsConfigDict(defer_build=True)
 
     source = EnvSettingsSource(Variables, env_prefix=PREFIX, env_nested_delimiter="__", env_ignore_empty=True)
     try:

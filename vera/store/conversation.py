@@ -96,7 +96,7 @@ class Conversation:
 
     def append(self, entry: E) -> E:
         """Store an entry and tell the observers. After StoreError the log is as it was."""
-        entry = replace(entry, id=len(self.entries) + 1, at=round(time.time(), 3))  # type: ignore[arg-type]
+        entry = replace(entry, id=len(self.entries) + 1, at=round(time.time(), 3))
         with _reported("save", self.path):
             self._write(encode_entry(entry))
         self._remember(entry)

@@ -1,0 +1,1 @@
+"""What the model can do, and what it must ask first. `toolbox` is the way in."""

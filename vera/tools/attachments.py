@@ -1,0 +1,58 @@
+"""The files that a user's message names. The user chose them, so nothing is asked."""
+
+import asyncio
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from urllib.parse import unquote
+
+from vera.errors import UsageError
+from vera.messages.chat import Image
+from vera.messages.tooling import ToolOutput
+from vera.tools.action import FAILURES, explain
+from vera.tools.images import SUFFIXES, store_image
+from vera.tools.reading import read
+from vera.tools.workspace import Target, Workspace
+
+# A path as it is typed, or as a terminal writes a dropped file: quoted, or with its spaces escaped.
+_WORD = re.compile(r"""(?<![^\s(\[])(@?)(?:"([^"\n]{1,1024})"|'([^'\n]{1,1024})'|((?:\\.|[^\s\\(\[])(?:\\.|\S)*+))""")
+_CLOSING = ".,;:!?)]}'\"`"
+
+
+async def attach(workspace: Workspace, text: str) -> tuple[list[ToolOutput], tuple[Image, ...]]:
+    files: list[ToolOutput] = []
+    images: list[Image] = []
+    for target in dict.fromkeys(_named(workspace, text)):
+        try:
+            if _is_picture(target.name):
+                images.append(await asyncio.to_thread(store_image, target, workspace.conversation.outputs))
+            elif (output := await read(workspace, target)).images:
+                images += output.images
+            else:
+                files.append(replace(output, effect="read", subject=target.name))
+        except FAILURES as error:
+            reason = explain(error, target.name)
+            if _is_picture(target.name):
+                raise UsageError(reason) from None
+            files.append(ToolOutput(reason, is_error=True, subject=target.name))
+    return files, tuple(dict.fromkeys(images))
+
+
+def _is_picture(path: str) -> bool:
+    return path.lower().endswith(SUFFIXES)
+
+
+def _named(workspace: Workspace, text: str) -> Iterator[Target]:
+    """Anything after an @, and pictures without one. A word that names no file is just a word."""
+    whole = [("", line.strip()) for line in text.split("\n") if line.startswith(("/", "~/"))]
+    words = [
+        (at, double or single or re.sub(r"\\(.)", r"\1", bare)) for at, double, single, bare in _WORD.findall(text)
+    ]
+    for at, word in dict.fromkeys(words + whole):
+        path = unquote(word.removeprefix("file://")) if word.startswith("file://") else word
+        for candidate in (path, path.rstrip(_CLOSING)):
+            wanted = candidate and (at or _is_picture(candidate))
+            if wanted and os.path.exists(workspace.folder / os.path.expanduser(candidate.replace("\0", "?"))):
+                yield workspace.locate(candidate)
+                break

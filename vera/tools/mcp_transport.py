@@ -1,0 +1,117 @@
+"""How an MCP server is reached: as a child process, or over HTTP."""
+
+import asyncio
+import logging
+import os
+import re
+import signal
+from collections.abc import AsyncIterator
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
+from typing import Any
+
+from vera.config.schema import McpServerConfig
+from vera.text import one_line
+from vera.tools.action import ToolError
+from vera.tools.processes import family, send, watchdog
+from vera.tools.shell import HiddenVariables, environment
+
+_VARIABLE = re.compile(r"\$\{(\w+)(?::-([^}]*))?\}")
+_TELL_ID_THEN_RUN = 'echo $$ >&2; exec "$@"'  # the SDK keeps the process id to itself
+_KEPT_STDERR = 4096
+_SHORTEST_SECRET = 8
+
+
+class Transport:
+    def __init__(self, config: McpServerConfig, hidden_variables: HiddenVariables) -> None:
+        self._config = config
+        self._hidden_variables = hidden_variables
+        self._secrets = {*config.env.values(), *(word for value in config.headers.values() for word in value.split())}
+        self._session = 0
+        self._stderr = b""
+        self._refusal = ""
+
+    def open(self) -> AbstractAsyncContextManager[Any]:
+        for name in ("mcp", "client"):  # with no handler, the SDK's logs would be printed over the screen
+            logging.getLogger(name).addHandler(logging.NullHandler())
+        return self._over_http(self._config.url) if self._config.url else self._over_stdio(self._config.command or "")
+
+    def terminate(self) -> None:
+        if self._session:
+            send(family(self._session), signal.SIGKILL)
+
+    def explain(self, error: BaseException) -> str:
+        """One line, free of the server's keys."""
+        while isinstance(error, BaseExceptionGroup):
+            error = error.exceptions[0]
+        reason = self._refusal or str(error) or type(error).__name__
+        if "closed" in reason and (last_words := self._stderr.decode(errors="replace").strip()):
+            reason += f" ({last_words.splitlines()[-1].strip()})"
+        for secret in sorted(self._secrets, key=len, reverse=True):
+            if len(secret) >= _SHORTEST_SECRET:
+                reason = reason.replace(secret, "[hidden]")
+        return one_line(reason, 300)
+
+    def _expand(self, text: str) -> str:
+        """Fill in ${NAME} and ${NAME:-default}."""
+
+        def value(found: re.Match[str]) -> str:
+            if (given := os.environ.get(found[1], found[2])) is None:
+                raise ToolError(f"the variable {found[1]} is not set")
+            self._secrets.add(given)
+            return given
+
+        return _VARIABLE.sub(value, text)
+
+    @asynccontextmanager
+    async def _over_http(self, url: str) -> AsyncIterator[Any]:
+        import httpx2
+        from mcp.client.streamable_http import streamable_http_client
+
+        async def note_refusal(response: httpx2.Response) -> None:
+            refused = response.request.method == "POST" and response.status_code in (401, 403)
+            self._refusal = f'HTTP {response.status_code}; check its "headers"' if refused else ""
+
+        headers = {name: self._expand(value).strip() for name, value in self._config.headers.items()}
+        if not all(value.isascii() and value.isprintable() for value in headers.values()):
+            raise ToolError("a header holds a character that HTTP does not allow")
+        timeout = httpx2.Timeout(30, read=None)
+        async with (
+            httpx2.AsyncClient(headers=headers, timeout=timeout, event_hooks={"response": [note_refusal]}) as client,
+            streamable_http_client(self._expand(url), http_client=client, max_sse_event_size=2**26) as streams,
+        ):
+            yield streams
+
+    @asynccontextmanager
+    async def _over_stdio(self, command: str) -> AsyncIterator[Any]:
+        from mcp import StdioServerParameters, stdio_client
+
+        config, loop = self._config, asyncio.get_running_loop()
+        words = [os.path.expanduser(self._expand(command)), *map(self._expand, config.args)]
+        parameters = StdioServerParameters(
+            command="/bin/sh",
+            args=["-c", _TELL_ID_THEN_RUN, "sh", *words],
+            env=environment(self._hidden_variables()) | {name: self._expand(text) for name, text in config.env.items()},
+            cwd=config.cwd and os.path.expanduser(self._expand(config.cwd)),
+        )
+        reading, writing = os.pipe()
+        os.set_blocking(reading, False)
+        loop.add_reader(reading, self._read_stderr, reading)
+        try:
+            with open(writing, "w") as stderr:
+                async with stdio_client(parameters, stderr) as streams:
+                    yield streams
+        finally:
+            self._read_stderr(reading)
+            loop.remove_reader(reading)
+            os.close(reading)
+            self.terminate()
+            watchdog.release(self._session)
+            self._session = 0
+
+    def _read_stderr(self, pipe: int) -> None:
+        with suppress(BlockingIOError):
+            data = os.read(pipe, 2**16)
+            if not self._session and (first := re.search(rb"^(\d+)\n", data, re.MULTILINE)):
+                self._session, data = int(first[1]), data[first.end() :]
+                watchdog.watch(self._session)
+            self._stderr = (self._stderr + data)[-_KEPT_STDERR:]

@@ -1,0 +1,69 @@
+"""How much of a shell command the answer "always" may cover."""
+
+import re
+import shlex
+from pathlib import PurePath
+
+# Words and quotes in which the shell finds nothing to chain, substitute or redirect.
+_PLAIN = re.compile(r"""(?:[\w \t@%+=:,./*?\[\]~^-]|'[^']*'|"[^"$`\\]*")++""")
+_NAME = re.compile(r"\w[\w:./-]*")
+
+
+def _names(names: str) -> frozenset[str]:
+    return frozenset(names.split())
+
+
+# With free arguments these run anything, destroy anything or send it anywhere.
+_UNBOUNDED = _names(
+    "sh bash zsh dash ksh fish csh tcsh pwsh busybox eval exec source . command builtin trap coproc env sudo doas su "
+    "xargs parallel find fd time timeout nice ionice nohup setsid stdbuf watch flock chroot unshare nsenter taskset "
+    "strace script screen tmux gdb lldb awk gawk mawk sed vi vim nvim ex ed emacs sqlite psql mysql osascript open "
+    "rm rmdir mv cp ln dd tee install shred truncate chmod chown kill pkill killall tar zip "
+    "curl wget ssh scp sftp rsync nc socat"
+)
+_INTERPRETERS = _names("python pypy node ruby perl php lua luajit rscript julia java")
+# Their first argument decides what they do.
+_SUITES = _names(
+    "git hg svn jj gh npm npx pnpm pnpx yarn bun bunx deno cargo rustup go pip pipx uv uvx poetry pdm hatch pipenv "
+    "conda mamba micromamba bundle gem composer dotnet swift mvn gradle gradlew make just rake mix docker podman "
+    "kubectl helm terraform aws gcloud az brew apt apt-get dnf systemctl nix mise"
+)
+# After one of these, the next word decides.
+_HANDOVERS = _names("run exec x dlx tool compose container pr issue repo")
+_UNBOUNDED_STEPS = _UNBOUNDED - {"install"} | _names("config api shell submodule bisect rebase")
+
+
+def plain_words(command: str) -> tuple[str, ...] | None:
+    """The words of one simple command; None if it is chained, substituted, redirected or not understood."""
+    command = command.strip()
+    return tuple(shlex.split(command)) if len(command) < 10_000 and _PLAIN.fullmatch(command) else None
+
+
+def prefix_of(words: tuple[str, ...]) -> tuple[str, ...] | None:
+    """The first words, which fix what kind of thing the command does; None if nothing short of all of them does."""
+    if not words or not _NAME.fullmatch(words[0].lstrip("./~")):
+        return None
+    program = _program(words[0])
+    if program in _UNBOUNDED:
+        return None
+    if program in _INTERPRETERS:
+        return _handed_over(words, 2 if words[1:2] == ("-m",) else 1)
+    if program not in _SUITES:
+        return words[:1]
+    if program in ("npx", "pnpx", "bunx", "uvx"):
+        return _handed_over(words, 1)
+    if len(words) < 2 or not _NAME.fullmatch(words[1]) or _program(words[1]) in _UNBOUNDED_STEPS - _HANDOVERS:
+        return None
+    if words[1] in _HANDOVERS:
+        return None if program in ("docker", "podman", "kubectl") else _handed_over(words, 2)
+    return _handed_over(words, 1) if _program(words[1]) in _INTERPRETERS else words[:2]
+
+
+def _handed_over(words: tuple[str, ...], start: int) -> tuple[str, ...] | None:
+    inner = prefix_of(words[start:])
+    return None if inner is None or inner[0] in _HANDOVERS else words[:start] + inner
+
+
+def _program(word: str) -> str:
+    """The name without its folder or version: /usr/bin/python3.11 is python."""
+    return PurePath(word).name.lower().rstrip("0123456789.")

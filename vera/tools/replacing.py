@@ -1,0 +1,97 @@
+"""Replacing one passage of a file while every other byte stays as it is.
+
+The model is shown a file with plain line feeds, and U+FFFD for each byte that is not UTF-8. So a passage is looked for
+in that view of the text, and then mapped back to the original.
+"""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+
+from vera.text import encodable
+from vera.tools.action import ToolError
+from vera.tools.lines import split_lines
+
+_WORD = re.compile(r"\w+")
+_HINT_LINES = 30
+_HINT_CHARACTERS = 2000
+
+
+def _view(text: str) -> str:
+    return encodable(text).replace("\r\n", "\n")
+
+
+def replace_once(text: str, old: str, new: str) -> str:
+    """`text` was decoded with surrogateescape, and so is the result."""
+    view, old, new = _view(text), _view(old), _view(new)
+    if not old:
+        raise ToolError('"old" is empty. Give the text to replace, or use write for a whole file.')
+    if old == new:
+        raise ToolError('"old" and "new" are the same, so there is nothing to change.')
+    at = _only_match(view, old)
+    head = _shared_length(old, new)
+    tail = _shared_length(old[head:][::-1], new[head:][::-1])
+    start, stop = _position_in(text, view, at + head), _position_in(text, view, at + len(old) - tail)
+    return text[:start] + "".join(_restyled(new[head : len(new) - tail], text, start, stop)) + text[stop:]
+
+
+def _shared_length(one: str, other: str) -> int:
+    pairs = enumerate(zip(one, other, strict=False))
+    return next((index for index, (a, b) in pairs if a != b), min(len(one), len(other)))
+
+
+def _restyled(passage: str, text: str, start: int, stop: int) -> Iterator[str]:
+    """The lines of `passage` as they take the place of text[start:stop]. One that was there keeps its bytes."""
+    originals = defaultdict(list)
+    for line in reversed(split_lines(text[start:stop])):
+        originals[_view(line)].append(line)
+    line_end, is_utf8 = _line_end_near(text, start), encodable(text) == text
+    for line in split_lines(passage):
+        if originals[line]:
+            yield originals[line].pop()
+        elif is_utf8 or line.isascii():
+            yield line.replace("\n", line_end)
+        else:
+            raise ToolError(
+                "The file is not UTF-8, so an edit can add only ASCII and cannot write the characters shown as "
+                "\ufffd. Make smaller edits around them, or use bash."
+            )
+
+
+def _position_in(text: str, view: str, position: int) -> int:
+    """A place has the same line and column in both."""
+    line_start = len(text) - len(text.split("\n", view.count("\n", 0, position))[-1])
+    return line_start + position - (view.rfind("\n", 0, position) + 1)
+
+
+def _line_end_near(text: str, position: int) -> str:
+    feed = text.find("\n", position)
+    feed = text.rfind("\n") if feed < 0 else feed
+    return "\r\n" if feed > 0 and text[feed - 1] == "\r" else "\n"
+
+
+def _only_match(view: str, old: str) -> int:
+    places = [view.find(old)]
+    if places[0] < 0:
+        raise ToolError(f'"old" was not found. {_closest(view, old)}')
+    while len(places) < 6 and (place := view.find(old, places[-1] + 1)) >= 0:
+        places.append(place)
+    if len(places) > 1:
+        lines = ", ".join(str(view.count("\n", 0, place) + 1) for place in places[:5]) + ", …" * (len(places) > 5)
+        count = max(len(places), view.count(old))
+        raise ToolError(f'"old" matches {count:,} places (lines {lines}). Add nearby text to single one out.')
+    return places[0]
+
+
+def _closest(view: str, old: str) -> str:
+    """Quote the run of lines that shares most words with `old`, rare words counting most."""
+    lines, wanted = view.split("\n"), set(_WORD.findall(old))
+    shared = [wanted.intersection(_WORD.findall(line)) for line in lines]
+    spread = Counter(word for words in shared for word in words)
+    if len(spread) * 2 < len(wanted) or not spread:
+        return "Nothing in the file is like it; read the file again."
+    scores = [sum(1 / spread[word] for word in words) for words in shared]
+    height = min(old.strip("\n").count("\n") + 1, _HINT_LINES, len(lines))
+    first = max(range(len(lines) - height + 1), key=lambda start: sum(scores[start : start + height]))
+    passage = "\n".join(lines[first : first + height])[:_HINT_CHARACTERS]
+    return f"It must match exactly, whitespace included. The closest text, from line {first + 1}:\n{passage}"

@@ -1,0 +1,136 @@
+"""The grep and glob tools."""
+
+import os
+import re
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from itertools import islice
+from typing import TYPE_CHECKING, BinaryIO
+
+from vera.messages.tooling import ToolOutput
+from vera.text import encodable, plural
+from vera.tools.action import Action, ToolError, in_thread
+from vera.tools.files import walk
+from vera.tools.globs import compile_glob, split_glob
+from vera.tools.lines import line_at, whole_lines
+from vera.tools.reading import missing
+from vera.tools.workspace import Target, Workspace, is_binary
+
+if TYPE_CHECKING:
+    from regex import Pattern
+
+MATCH_LIMIT = 500
+PATH_LIMIT = 1000
+PATTERN_LIMIT = 5000
+REGEX_SECONDS = 2
+_COUNTED_REPEAT = re.compile(r"(?<!\\)\{(\d{1,9})")
+
+
+def prepare_glob(workspace: Workspace, pattern: str) -> Action:
+    start, rest = split_glob(pattern)
+    root = workspace.locate(start or ".")
+    wanted = compile_glob(rest, anywhere=not start)
+
+    def search(stopped: threading.Event) -> ToolOutput:
+        names = (name for name, _ in _files(workspace, root, wanted, stopped)) if root.path.is_dir() else iter(())
+        return _listed(names, PATH_LIMIT, "No files match.", "files")
+
+    return Action(lambda _: in_thread(search), subject=pattern, question=workspace.to_read(root, "List", pattern))
+
+
+def prepare_grep(workspace: Workspace, pattern: str, path: str = "", glob: str = "") -> Action:
+    root = workspace.locate(path or ".")
+    wanted = compile_glob(glob or "*", anywhere=True)
+
+    def search(stopped: threading.Event) -> ToolOutput:
+        if not root.path.exists():
+            raise ToolError(missing(root))
+        grep = _Grep(workspace, root, _compile(pattern), stopped)
+        output = _listed(grep.matches(wanted), MATCH_LIMIT, "No matches.", "matches")
+        if not grep.withheld:
+            return output
+        note = f"[not searched: {plural(len(grep.withheld), 'file')} needing approval, such as {grep.withheld[0]}]"
+        return ToolOutput(output.text, status=f"{output.status} {note}".strip())
+
+    return Action(lambda _: in_thread(search), subject=pattern, question=workspace.to_read(root, "Search", pattern))
+
+
+def _listed(lines: Iterator[str], limit: int, nothing: str, noun: str) -> ToolOutput:
+    found = list(islice(lines, limit + 1))
+    status = f"[only the first {limit:,} {noun}; narrow the search]" if len(found) > limit else ""
+    return ToolOutput(encodable("\n".join(found[:limit])) or nothing, status=status)
+
+
+def _files(
+    workspace: Workspace, root: Target, wanted: Callable[[str], bool], stopped: threading.Event
+) -> Iterator[tuple[str, os.DirEntry[str]]]:
+    """Each file under `root` that a glob takes, with the name to show for it."""
+    root.check_unmoved()
+    start = len(os.path.join(root.path, ""))
+    shown = "" if root.name == "." else os.path.join(root.name, "")
+    for entry in walk(root.path, workspace.folder):
+        if stopped.is_set():
+            return
+        relative = entry.path[start:]
+        if wanted(relative) or (shown and wanted(shown + relative)):
+            yield shown + relative, entry
+
+
+def _compile(pattern: str) -> "Pattern[str]":
+    import regex  # unlike `re`, it can be given a time limit, and lets other threads run meanwhile
+
+    # Compiling unrolls counted repeats, so nested ones could take all memory.
+    if len(pattern) > PATTERN_LIMIT or any(int(count) > 1000 for count in _COUNTED_REPEAT.findall(pattern)):
+        raise ToolError(f"The pattern is over {PATTERN_LIMIT:,} characters, or repeats something over 1,000 times.")
+    try:
+        return regex.compile(pattern, regex.MULTILINE)
+    except (regex.error, RecursionError) as error:
+        raise ToolError(f"The pattern is not a valid regex: {error}. Escape literal ( [ {{ * + ? with \\.") from None
+
+
+class _Grep:
+    def __init__(self, workspace: Workspace, root: Target, pattern: "Pattern[str]", stopped: threading.Event) -> None:
+        self._workspace = workspace
+        self._root = root
+        self._pattern = pattern
+        self._stopped = stopped
+        self.withheld: list[str] = []
+
+    def matches(self, wanted: Callable[[str], bool]) -> Iterator[str]:
+        root = self._root
+        if not root.path.is_dir():
+            with root.open() as file:
+                yield from self._in_file(root.name, file)
+            return
+        saved_outputs = self._workspace.is_saved_output(root.path)
+        for name, entry in _files(self._workspace, root, wanted, self._stopped):
+            path = os.path.realpath(entry.path) if entry.is_symlink() else entry.path
+            if not os.path.isfile(path):
+                continue
+            if self._workspace.permissions.may_read(path, root.path) or (saved_outputs and path == entry.path):
+                with suppress(PermissionError, FileNotFoundError), open(path, "rb") as file:
+                    yield from self._in_file(name, file)
+            else:
+                self.withheld.append(encodable(name))
+
+    def _in_file(self, name: str, file: BinaryIO) -> Iterator[str]:
+        number = 1
+        for block in whole_lines(file):
+            if self._stopped.is_set() or (number == 1 and is_binary(block)):
+                return
+            text, position = block.decode("utf-8-sig", "replace").replace("\r\n", "\n"), 0
+            while position < len(text) and (at := self._search(text, position)) is not None:
+                number += text.count("\n", position, at)
+                line, position = line_at(text, at)
+                yield f"{name}:{number}:{line}"
+                number += text[position - 1] == "\n"
+            number += text.count("\n", position)
+
+    def _search(self, text: str, position: int) -> int | None:
+        try:
+            found = self._pattern.search(text, position, concurrent=True, timeout=REGEX_SECONDS)
+        except TimeoutError:
+            raise ToolError("The pattern takes too long to match. Simplify it; avoid nested repeats.") from None
+        # An empty match after the last line end is on no line.
+        return found.start() if found and (found.start() < len(text) or not text.endswith("\n")) else None

@@ -1,0 +1,82 @@
+"""The working folder as the file tools see it: where a path leads, and which files the model knows."""
+
+import os
+import stat
+from dataclasses import dataclass
+from pathlib import Path
+from typing import BinaryIO
+
+from vera.messages.entries import ResultEntry, UserEntry
+from vera.messages.tooling import Approval
+from vera.store.conversation import Conversation
+from vera.text import encodable
+from vera.tools.action import Question, ToolError
+from vera.tools.permissions import Permissions, within
+
+_LONGEST_PATH = 4096
+
+
+@dataclass(frozen=True, slots=True)
+class Target:
+    path: Path  # absolute, symlinks resolved
+    name: str  # relative if inside the working folder
+
+    def check_unmoved(self) -> None:
+        """A symlink made while the user was deciding must not lead the action elsewhere."""
+        if os.path.realpath(self.path) != str(self.path):
+            raise ToolError(f"{self.name} now leads somewhere else, so nothing was done. Try again.")
+
+    def open(self) -> BinaryIO:
+        self.check_unmoved()
+        mode = self.path.stat().st_mode
+        if stat.S_ISDIR(mode):
+            raise ToolError(f"{self.name} is a folder, not a file.")
+        if not stat.S_ISREG(mode):
+            raise ToolError(f"{self.name} is a pipe, socket or device, not a regular file.")
+        return self.path.open("rb")
+
+
+def locate(folder: Path, given: str) -> Target:
+    """Where a path leads from `folder`, whose own symlinks are resolved already."""
+    if not given or "\0" in given or len(given) > _LONGEST_PATH:
+        raise ToolError(f"A path must have 1 to {_LONGEST_PATH:,} characters, and no NUL.")
+    path = Path(os.path.realpath(folder / os.path.expanduser(given)))
+    return Target(path, encodable(str(path.relative_to(folder) if within(path, folder) else path)))
+
+
+def is_binary(start: bytes) -> bool:
+    return b"\0" in start[:8192]
+
+
+class Workspace:
+    def __init__(self, folder: Path, conversation: Conversation, permissions: Permissions) -> None:
+        self.folder = Path(os.path.realpath(folder))
+        self.conversation = conversation
+        self.permissions = permissions
+        self.known: dict[Path, str] = {}  # SHA-256 of each file as the model last saw it
+
+    def locate(self, given: str) -> Target:
+        return locate(self.folder, given)
+
+    def is_saved_output(self, path: Path) -> bool:
+        """Whether `path` is among the outputs of this conversation or of one of its subagents."""
+        home = os.path.realpath(self.conversation.path)
+        return within(path, home) and self.conversation.outputs.folder.name in path.relative_to(home).parts
+
+    def to_read(self, target: Target, verb: str = "Read", detail: str = "") -> Question | None:
+        question = self.permissions.to_read(target.path, Approval(f"{verb} {target.name}", detail))
+        return None if question is None or self.is_saved_output(target.path) else question
+
+    def knows(self, target: Target, digest: str) -> bool | None:
+        """Whether the file is as the model last saw it; None if it has never seen the file."""
+        if target.path in self.known:
+            return self.known[target.path] == digest
+        for entry in reversed(self.conversation.live):  # what it saw before a resume
+            match entry:
+                case ResultEntry(changes=(change,)) if change.path == str(target.path):
+                    return change.after == digest
+                case ResultEntry(effect="read", is_error=False, subject=target.name):
+                    return target.path.stat().st_ctime <= entry.at
+                case UserEntry() if any(attachment.name == target.name for attachment in entry.attachments):
+                    return target.path.stat().st_ctime <= entry.at
+        return None

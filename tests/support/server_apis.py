@@ -192,7 +192,7 @@ class Anthropic(Chat):
             blocks = parts(item["content"])
             require(blocks, "all messages must have non-empty content")
             (self._read_user if item["role"] == "user" else self._read_assistant)(seen, blocks)
-            for block in [*blocks, *(inner for block in blocks for inner in parts(block.get("content")))]:
+            for block in [*blocks, *(inner for outer in blocks for inner in parts(outer.get("content")))]:
                 require(block["type"] != "text" or block["text"].strip(), "text content blocks must be non-empty")
         unanswered = "`tool_use` ids were found without `tool_result` blocks immediately after"
         check_pairs(seen.messages, unanswered, "unexpected `tool_use_id` found in `tool_result` blocks")

@@ -1,0 +1,42 @@
+"""How long to wait for a server, and when to try again."""
+
+import random
+from dataclasses import dataclass
+
+from vera.errors import ModelError
+
+LONGEST_PAUSE = 600  # seconds; a server that asks for more is reported instead
+
+
+class Transient(ModelError):
+    """A failure that may pass. `attempts` is how many tries it deserves in all; `wait` is what the server asks for."""
+
+    def __init__(self, message: str, *, attempts: int = 5, wait: float | None = None) -> None:
+        super().__init__(message)
+        self.attempts = attempts
+        self.wait = wait
+
+
+@dataclass(frozen=True, slots=True)
+class Patience:
+    """In seconds."""
+
+    first_output: float = 600
+    next_output: float = 300  # models reason in silence, and some servers hold a tool call back until it is whole
+    after_finish: float = 2  # for the usage figures and the end of the stream
+    look_up: float = 5
+    first_pause: float = 0.5
+
+    def pause(self, failure: Transient, attempt: int) -> float:
+        """How long to wait after `attempt` has failed; ModelError if it was the last."""
+        if attempt >= failure.attempts:
+            raise ModelError(f"{failure} (tried {attempt} times)")
+        if failure.wait is None:
+            return min(self.first_pause * 2.0 ** (attempt - 1), 30) * random.uniform(0.75, 1)
+        if failure.wait > LONGEST_PAUSE:
+            raise ModelError(f"{failure} The server asks for a wait of {failure.wait / 60:,.0f} minutes.")
+        return failure.wait
+
+
+HOSTED = Patience()
+LOCAL = Patience(first_output=3600, next_output=600)  # a CPU can take most of an hour over a long prompt

@@ -1,6 +1,7 @@
 """The tools of one conversation, behind one door."""
 
 from collections.abc import Awaitable, Callable
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -74,9 +75,12 @@ class Toolbox:
         """The files and images that a user's message names."""
         return await attach(self._workspace, text)
 
+    def prepare_shell(self, command: str) -> Action:
+        """A command that the user typed, so with no approval and no time limit. VeraError if it is not one."""
+        return replace(self._tools["bash"](command, timeout=None), question=None)
+
     async def shell(self, command: str, progress: Progress) -> ToolOutput:
-        """Run a command that the user typed, so with no approval and no time limit."""
-        return await self._tools["bash"](command, timeout=None).run(progress)
+        return await self.prepare_shell(command).run(progress)
 
 
 def _prepare_task(run_task: TaskRunner, prompt: str) -> Action:

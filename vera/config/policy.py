@@ -47,6 +47,11 @@ class Policy:
         return self.working_window - self.reserve
 
     @property
+    def largest_request(self) -> int:
+        """When nothing more can be compacted, a short reply is better than none."""
+        return self.working_window - self.reserve // 3
+
+    @property
     def ceiling(self) -> int:
         return self.ceiling_bytes // BYTES_PER_TOKEN
 

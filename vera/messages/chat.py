@@ -92,7 +92,8 @@ class Usage:
     output: int = 0  # reasoning included
     cached: int | None = None  # None if the server does not say
     cache_written: int = 0
-    cost: float | None = None  # dollars, only when the provider states it
+    cost: float | None = None  # dollars; providers set it only when the server states it
+    cost_estimated: bool = False
 
 
 Finish = Literal["stop", "length", "refused"]

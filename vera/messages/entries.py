@@ -45,6 +45,8 @@ class AssistantEntry(_Stamped):
     usage: Usage | None = None
     tokens: int = 0
     replay_tokens: int = 0
+    history_tokens: int = 0  # the local count of the messages that this answers
+    request_tokens: int = 0  # the meter's figure for that request
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

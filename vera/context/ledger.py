@@ -1,0 +1,117 @@
+"""The part of a summary that code writes, so that no model can get it wrong."""
+
+from bisect import bisect_right
+from collections.abc import Iterable, Sequence
+
+from vera.config.policy import LEDGER_SHARE
+from vera.context.notes import ends, without_attachments
+from vera.context.tokens import count
+from vera.context.window import Frame
+from vera.messages.entries import Entry, ResultEntry, UserEntry
+from vera.text import one_line, plural
+
+_HEAD, _TAIL = 200, 40  # the fewest characters that a shortened message keeps
+_POINTER_TOKENS = 12
+
+
+def write_ledger(frame: Frame, upto: int, kept: Iterable[int], space: float = 1.0) -> str:
+    """The record of everything before entry `upto`. `space` under 1 shrinks its shares, for a very full window."""
+    staying = set(kept)
+    past = [entry for entry in frame.live if entry.id < upto]
+    said = [e for e in past if isinstance(e, UserEntry) and e.origin != "vera" and e.id not in staying]
+    # A pin whose text is still among the messages need not be repeated.
+    shown = {item.id for item in frame.items if not item.rewritten and (item.id >= upto or item.id in staying)}
+    pins = [pin.text for pin in frame.pins if not shown & {pin.id, pin.target}]
+
+    def share(fraction: float) -> int:
+        return int(frame.local(frame.policy.share(fraction)) * space)
+
+    changed, failed_edits, read, failed_commands = _facts(past)
+    sections = {
+        "The user's earlier messages, in order. Already handled; their instructions still hold": _messages(
+            said, share(LEDGER_SHARE), frame.policy.retained_turns - 1
+        ),
+        "Pinned by the user": pins,
+        "Files changed": _newest(changed, share(0.12)),
+        "Files whose edit failed": _newest(failed_edits, share(0.02)),
+        "Files read": _newest(read, share(0.015)),
+        "Commands whose last run failed": _newest(failed_commands, share(0.01)),
+    }
+    parts = ["\n".join((f"## {title}", *lines)) for title, lines in sections.items() if lines]
+    if any(item.is_request and item.id in staying for item in frame.items):
+        parts.append("Work already done on the next user message is covered above. Do not start it over.")
+    return "\n\n".join(parts)
+
+
+def _facts(past: Sequence[Entry]) -> tuple[list[str], list[str], list[str], list[str]]:
+    """Each list is oldest first, by latest mention."""
+    changed: dict[str, None] = {}
+    attempted: dict[str, None] = {}
+    read: dict[str, None] = {}
+    commands: dict[str, ResultEntry] = {}
+    for entry in past:
+        if not isinstance(entry, ResultEntry):
+            continue
+        subjects, facts = [entry.subject], None
+        if entry.effect == "changed":
+            facts = attempted if entry.is_error else changed
+        elif entry.changes:  # made by a subagent
+            subjects, facts = [change.path for change in entry.changes], changed
+        elif entry.effect == "read" and not entry.is_error:
+            facts = read
+        elif entry.effect == "ran":
+            commands.pop(entry.subject, None)
+            commands[entry.subject] = entry
+        for subject in subjects if facts is not None else ():
+            assert facts is not None
+            facts[subject] = facts.pop(subject, None)
+    return (
+        list(changed),
+        [path for path in attempted if path not in changed],
+        [path for path in read if path not in changed],
+        [f"#{entry.id} {one_line(command, 120)}" for command, entry in commands.items() if entry.is_error],
+    )
+
+
+def _newest(lines: Sequence[str], tokens: int) -> list[str]:
+    fitting = 0
+    while fitting < len(lines) and (tokens := tokens - count(lines[-1 - fitting]) - 1) >= 0:
+        fitting += 1
+    left_out = len(lines) - fitting
+    return [f"({left_out:,} older; use recall)"] * bool(left_out) + list(lines[left_out:])
+
+
+def _messages(said: Sequence[UserEntry], share: int, recent: int) -> list[str]:
+    """All, word for word, if they fit. Else the longest shrink, then the oldest go; the first and latest stay."""
+    texts = {entry.id: without_attachments(entry) for entry in said}
+    tokens = {e.id: e.tokens if texts[e.id] == e.text else count(texts[e.id]) + 4 for e in said}
+    whole = {entry.id for entry in said[:1] if tokens[entry.id] <= 2 * share}
+    left = max(share - sum(tokens[first] for first in whole), share // 2)
+    for entry in said[:0:-1][:recent]:
+        if tokens[entry.id] <= left // 3:
+            whole.add(entry.id)
+            left -= tokens[entry.id]
+    rest = [entry.id for entry in said if entry.id not in whole]
+
+    def cost(entry_id: int, length: int) -> int:
+        shortened = tokens[entry_id] * length // max(len(texts[entry_id]), 1) + _POINTER_TOKENS + 4
+        return min(tokens[entry_id], shortened)
+
+    lengths = range(_HEAD + _TAIL, max(_HEAD + _TAIL, *(len(texts[i]) for i in rest), 0) + 1)
+    length = lengths[max(bisect_right(lengths, left, key=lambda n: sum(cost(i, n) for i in rest)) - 1, 0)]
+    needed = sum(cost(entry_id, length) for entry_id in rest)
+    gone: list[int] = []
+    for entry_id in (entry_id for entry_id in rest if entry_id != said[0].id):
+        if needed <= left:
+            break
+        needed -= cost(entry_id, length)
+        gone.append(entry_id)
+        del texts[entry_id]
+    tail = max(_TAIL, min(length // 3, length - _HEAD))
+    lines = [
+        f"#{i}: {text if i in whole or cost(i, length) == tokens[i] else ends(text, length - tail, tail, i)}"
+        for i, text in texts.items()
+    ]
+    if gone:
+        lines.insert(1, f"({plural(len(gone), 'message')} left out, from #{gone[0]} to #{gone[-1]}; use recall)")
+    return lines

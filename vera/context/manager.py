@@ -1,0 +1,115 @@
+"""The context as the turn loop, the commands and the screens use it."""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+
+from vera.config.policy import PIN_SHARE
+from vera.context.compactor import Compactor
+from vera.context.cut import how_to_make_room
+from vera.context.drafts import measured
+from vera.context.items import Item
+from vera.context.notes import note_for
+from vera.context.projection import Projection
+from vera.context.report import Report, build_report, full_text
+from vera.context.summary import Summariser
+from vera.context.window import Window
+from vera.errors import ContextError
+from vera.messages.chat import Request
+from vera.messages.entries import CompactionEntry, PinEntry, RestoreEntry, UnpinEntry, UserEntry
+
+
+class ContextManager:
+    def __init__(
+        self, window: Window, summariser: Summariser, waiting: Callable[[], AbstractContextManager[object]]
+    ) -> None:
+        self.window = window
+        self.compactor = Compactor(window, summariser, waiting)
+        self._log = window.conversation
+
+    def figure(self) -> int:
+        return self.window.figure()
+
+    def report(self) -> Report:
+        return build_report(self.window)
+
+    def admit(self, entry: UserEntry) -> None:
+        """Log a message, unless no compaction could ever make it fit."""
+        entry = self.window.counted(entry)
+        policy = self.window.policy
+        if self.figure() + entry.tokens > policy.share(0.5):
+            frame = self.window.frame()
+            fixed, size = frame.size(0), frame.size(entry.tokens + sum(pin.tokens for pin in frame.pins))
+            if size > policy.largest_request:
+                raise ContextError(
+                    f"Not sent: the message takes {size - fixed:,} tokens and the instructions and tool definitions "
+                    f"{fixed:,}, which leaves no room for a reply in a window of {policy.working_window:,}. "
+                    + how_to_make_room(frame)
+                )
+        self._log.append(entry)
+
+    async def next_request(self, *, serial: bool) -> Request:
+        """Compact as far as the policy asks, then give a request that fits, or ContextError."""
+        await self.compactor.make_room(serial=serial)
+        window, policy, figure = self.window, self.window.policy, self.figure()
+        if figure > policy.room:
+            frame = window.frame()
+            too_large = f"The next request would take {figure:,} tokens of a window of {policy.working_window:,}"
+            if not policy.auto:
+                raise ContextError(f"{too_large}, and auto-compact is off. Run /compact to make room.")
+            if min(figure, frame.size(window.projection.tokens)) > policy.largest_request:
+                raise ContextError(f"{too_large}, and nothing more can be compacted. {how_to_make_room(frame)}")
+        assert not window.projection.open_calls
+        return window.request([item.message for item in window.projection.items], figure)
+
+    def restore(self) -> RestoreEntry:
+        """Undo the latest compaction. Automatic trims come last, as they are seldom what the user means."""
+        undoable = [entry for entry in self.window.projection.compactions if entry.method != "repair"]
+        if not undoable:
+            raise ContextError("No backup available to restore")
+        target = max(undoable, key=lambda entry: (entry.method != "trim" or not entry.automatic, entry.id))
+        self.compactor.abandon()
+        restore = RestoreEntry(target=target.id)
+        after = self.window.frame().size(Projection([*self._log.live, restore]).tokens)
+        return self._log.append(RestoreEntry(target=target.id, before=self.figure(), after=after))
+
+    def _item(self, entry_id: int) -> Item:
+        if item := self.window.projection.find(entry_id):
+            return item
+        raise ContextError("That item has left the context.")
+
+    def text_of(self, entry_id: int) -> str:
+        """What the model sees of an item."""
+        return full_text(self._item(entry_id).message)
+
+    def trim_item(self, entry_id: int) -> None:
+        item = self._item(entry_id)
+        if entry_id in self.window.projection.pinned:
+            raise ContextError("That item is pinned. Unpin it first.")
+        if (note := note_for(item)) is None:
+            raise ContextError("Only tool results, call arguments and attachments can be trimmed.")
+        if item.saving(note) <= 0:
+            raise ContextError("That item is as short as a note already.")
+        self._log.append(measured(self.window, CompactionEntry(method="trim", automatic=False, rewrites=(note,))))
+
+    @property
+    def pins(self) -> list[PinEntry]:
+        return list(self.window.projection.pins.values())
+
+    def pin(self, text: str, target: int = 0) -> PinEntry:
+        pin = self.window.counted(PinEntry(text=text, target=target))
+        held, limit = sum(other.tokens for other in self.pins), self.window.policy.share(PIN_SHARE)
+        if held + pin.tokens > limit:
+            raise ContextError(
+                f"Not pinned: this takes {pin.tokens:,} tokens and pins hold {held:,} already. "
+                f"They may hold {limit:,}, which is {PIN_SHARE:.0%} of the window."
+            )
+        return self._log.append(pin)
+
+    def unpin(self, pin: PinEntry) -> None:
+        self._log.append(UnpinEntry(target=pin.id))
+
+    def toggle_pin(self, entry_id: int) -> None:
+        if pin := next((pin for pin in self.pins if entry_id in (pin.id, pin.target)), None):
+            self.unpin(pin)
+        else:
+            self.pin(self.text_of(entry_id), entry_id)

@@ -1,0 +1,53 @@
+"""The one figure: the provider's last count, plus a local count of what changed, scaled by what was learnt."""
+
+from collections.abc import Sequence
+from math import ceil
+
+from vera.messages.entries import AssistantEntry, CompactionEntry, Entry, RestoreEntry, RewindEntry, UnpinEntry
+
+# Real tokenizers stay within these ratios to cl100k_base; a report outside them says nothing about other text.
+_LOWEST, _HIGHEST = 0.5, 2.5
+_MEMORY = 0.6  # how much of the earlier growth still counts at each new report
+
+
+def _plausible(ratio: float) -> float:
+    return min(max(ratio, _LOWEST), _HIGHEST)
+
+
+class Meter:
+    """`fixed` is the local count of the instructions and tools, and `history` that of the messages."""
+
+    def __init__(self, live: Sequence[Entry]) -> None:
+        self.model = ""
+        self.reported = 0
+        self._history = 0
+        self._edited = False
+        self._grew_reported = self._grew_local = 0.0
+        for entry in live:
+            self.observe(entry)
+
+    def observe(self, entry: Entry) -> None:
+        if isinstance(entry, AssistantEntry) and entry.usage and entry.usage.input:
+            self.report(entry.model, entry.usage.input, entry.history_tokens)
+        elif isinstance(entry, CompactionEntry | RestoreEntry | RewindEntry | UnpinEntry):
+            self._edited = True
+
+    def report(self, model: str, reported: int, history: int) -> None:
+        if model != self.model:
+            self._grew_reported = self._grew_local = 0.0
+        elif not self._edited and history > self._history and reported > self.reported:
+            self._grew_reported = self._grew_reported * _MEMORY + reported - self.reported
+            self._grew_local = self._grew_local * _MEMORY + history - self._history
+        self.model, self.reported, self._history, self._edited = model, reported, history, False
+
+    def scale(self, model: str, fixed: int) -> float:
+        """The model's tokens for each local one, over a whole request."""
+        return _plausible(self.reported / (fixed + self._history)) if model == self.model and self.reported else 1.0
+
+    def figure(self, model: str, fixed: int, history: int) -> int:
+        scale = self.scale(model, fixed)
+        if self._edited or model != self.model or not self.reported:
+            return ceil((fixed + history) * scale)
+        # New text is more like recent text than like the instructions; a few tokens prove little either way.
+        growth = _plausible((self._grew_reported + 100 * scale) / (self._grew_local + 100))
+        return ceil(max(self.reported + (history - self._history) * growth, (fixed + history) * _LOWEST))

@@ -1,0 +1,69 @@
+"""The short notes that stand in for trimmed text."""
+
+import json
+from typing import Any
+
+from vera.context.items import Item
+from vera.messages.chat import AssistantMessage, ToolCall
+from vera.messages.entries import AssistantEntry, ResultEntry, Rewrite, UserEntry
+from vera.text import encodable, one_line, plural
+
+_BIG_VALUE = 160  # characters
+
+
+def pointer(entry_id: int, about: str = "") -> str:
+    """Says where the original is saved. It follows the call that it answers, so it need not repeat that."""
+    return f"[trimmed{': ' if about else ''}{about}; recall id={entry_id}]"
+
+
+def ends(text: str, head: int, tail: int, entry_id: int) -> str:
+    """The first and last characters of `text`, around a pointer."""
+    short = f"{text[:head]} … {pointer(entry_id)} … {text[len(text) - tail :]}".removesuffix(" … ")
+    return short if len(short) < len(text) else text
+
+
+def result_note(entry: ResultEntry) -> str:
+    if entry.images:
+        return pointer(entry.id, f"image {entry.subject}")
+    about = plural(entry.text.count("\n") + 1, "line")
+    if entry.is_error:
+        about += ", failed: " + one_line(" ".join(entry.text.rsplit("\n", 2)[-2:])[-100:], 100)
+    return pointer(entry.id, about)
+
+
+def _short_value(value: Any, name: str, entry_id: int) -> Any:
+    text = value if isinstance(value, str) else json.dumps(value)
+    if len(text) < _BIG_VALUE or name == "path":
+        return value
+    # The start of a file's text says little, but that of a command or a prompt says what it was for.
+    return pointer(entry_id) if name in ("content", "old", "new") else ends(text, 80, 0, entry_id)
+
+
+def short_arguments(call: ToolCall, entry_id: int) -> str:
+    given = call.parsed() or {}
+    short = {name: _short_value(value, name, entry_id) for name, value in given.items()}
+    return call.arguments if short == given else encodable(json.dumps(short, ensure_ascii=False))
+
+
+def without_attachments(entry: UserEntry) -> str:
+    """What the user typed, and where the rest is."""
+    names = [part.name for part in entry.attachments] + [f"image {image.path}" for image in entry.images]
+    return f"{entry.text}\n{pointer(entry.id, 'attached ' + ', '.join(names))}" if names else entry.text
+
+
+def note_for(item: Item) -> Rewrite | None:
+    """The trimmed form of an item. What the user typed and what the model said are never trimmed."""
+    match item.entry, item.message:
+        case ResultEntry() as entry, _:
+            return item.rewrite(result_note(entry))
+        case AssistantEntry(), AssistantMessage(calls=calls, text=text) if calls:
+            return item.rewrite(text, tuple(short_arguments(call, item.id) for call in calls))
+        case UserEntry() as entry, _ if entry.attachments:
+            return item.rewrite(without_attachments(entry))
+    return None
+
+
+def without_images(item: Item) -> Rewrite:
+    assert not isinstance(item.message, AssistantMessage)
+    names = "".join(f"\n[image no longer sent: {image.path}]" for image in item.message.images)
+    return item.rewrite(item.message.text + names)

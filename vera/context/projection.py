@@ -1,0 +1,103 @@
+"""The model's context as a function of the log. It applies results and decides nothing."""
+
+from collections.abc import Sequence
+
+from vera.context.items import Item, Sent, message_of, total
+from vera.messages.chat import AssistantMessage, ToolCall
+from vera.messages.entries import (
+    AssistantEntry,
+    CompactionEntry,
+    Entry,
+    PinEntry,
+    RestoreEntry,
+    ResultEntry,
+    RewindEntry,
+    UnpinEntry,
+    UserEntry,
+)
+
+
+class Projection:
+    def __init__(self, live: Sequence[Entry]) -> None:
+        self.items: list[Item] = []
+        self.tokens = 0
+        self.turn = 0
+        self.open_calls: dict[str, ToolCall] = {}
+        self.pins: dict[int, PinEntry] = {}
+        self.compactions: list[CompactionEntry] = []  # those in force
+        self.restored = False  # the user undid a compaction, and none has run since
+        self._step = 0
+        self._held: list[PinEntry] = []  # pins made while calls were open
+        undone = {entry.target for entry in live if isinstance(entry, RestoreEntry)}
+        for entry in live:
+            if entry.id not in undone:
+                self.apply(entry)
+
+    @property
+    def pinned(self) -> set[int]:
+        """The ids of the items that no trim may touch."""
+        return {*self.pins, *(pin.target for pin in self.pins.values())}
+
+    def find(self, entry_id: int) -> Item | None:
+        return next((item for item in self.items if item.id == entry_id), None)
+
+    def apply(self, entry: Entry) -> None:
+        """Take in the next entry. A restore or a rewind changes the past, so it needs a new Projection."""
+        match entry:
+            case UserEntry():
+                self.turn += entry.origin == "typed"
+                self._add(entry, entry.tokens)
+            case AssistantEntry() if entry.text.strip() or entry.calls:
+                self.open_calls = {call.id: call for call in entry.calls}
+                self._add(entry, entry.tokens + entry.replay_tokens)
+            case ResultEntry() if self.open_calls.pop(entry.call_id, None):
+                self._add(entry, entry.tokens)
+            case PinEntry():
+                self.pins[entry.id] = entry
+                source = self.find(entry.target) if entry.target else None
+                if source is None or source.rewritten:
+                    self._held.append(entry)
+            case UnpinEntry():
+                self.pins.pop(entry.target, None)
+                self._held = [pin for pin in self._held if pin.id != entry.target]
+                if self.find(entry.target):
+                    self._edit([item for item in self.items if item.id != entry.target])
+            case CompactionEntry():
+                self.compactions.append(entry)
+                self.restored = False
+                self._edit(compacted(self.items, entry), drop_all_replay=entry.drops_replay)
+            case RestoreEntry() | RewindEntry():
+                self.restored |= isinstance(entry, RestoreEntry)
+                self._edit(self.items)
+        while self._held and not self.open_calls:
+            pin = self._held.pop(0)
+            self._add(pin, pin.tokens)
+
+    def _add(self, entry: Sent, tokens: int) -> None:
+        self._step += not isinstance(entry, ResultEntry)
+        self.items.append(Item(entry, message_of(entry), tokens, self.turn, self._step))
+        self.tokens += tokens
+
+    def _edit(self, items: list[Item], *, drop_all_replay: bool = False) -> None:
+        def is_void(item: Item) -> bool:
+            replay = item.message.replay if isinstance(item.message, AssistantMessage) else None
+            return replay is not None and (replay.bound or drop_all_replay)
+
+        self.items = [item.without_replay() if is_void(item) else item for item in items]
+        self.tokens = total(self.items)
+
+
+def compacted(items: Sequence[Item], compaction: CompactionEntry) -> list[Item]:
+    """`items` after a compaction, which need not be in the log yet."""
+    rewrites = {rewrite.target: rewrite for rewrite in compaction.rewrites}
+    after = [item.with_rewrite(rewrites[item.id]) if item.id in rewrites else item for item in items]
+    if not compaction.upto:
+        return after
+    record = Item(compaction, message_of(compaction), compaction.tokens, turn=0, step=0)
+    kept = set(compaction.kept)
+    return [record, *(item for item in after if survives(item, compaction.upto, kept))]
+
+
+def survives(item: Item, upto: int, kept: set[int]) -> bool:
+    """Whether a summary leaves this item. An earlier summary never stays, however late it was logged."""
+    return not isinstance(item.entry, CompactionEntry) and (item.id >= upto or item.id in kept)

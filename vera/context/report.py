@@ -1,0 +1,143 @@
+"""The figures behind /context."""
+
+from collections import Counter
+from dataclasses import dataclass
+from heapq import nlargest
+from typing import Literal
+
+from vera.config.policy import PIN_SHARE, Policy
+from vera.context.items import Item
+from vera.context.tokens import image_tokens
+from vera.context.window import Window
+from vera.messages.chat import AssistantMessage, Message
+from vera.messages.entries import AssistantEntry, CompactionEntry, PinEntry, RestoreEntry, ResultEntry, UserEntry
+from vera.text import one_line
+
+CATEGORIES = (
+    "Instructions",
+    "Tool definitions",
+    "Summary",
+    "Your messages",
+    "Assistant",
+    "Tool calls",
+    "Tool results",
+    "Images",
+)
+LARGEST = 50
+Mark = Literal["trim", "summary", "mechanical", "repair", "restore"]
+
+
+@dataclass(frozen=True, slots=True)
+class Point:
+    """One request, or the size just after a compaction."""
+
+    tokens: int
+    mark: Mark | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Row:
+    id: int
+    category: str
+    label: str
+    tokens: int
+    pinned: bool
+    trimmed: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Report:
+    policy: Policy
+    figure: int
+    categories: dict[str, int]  # in the order of CATEGORIES; they add up to the figure
+    reserve: int  # with the figure and `free`, this adds up to the working window
+    free: int
+    servers: dict[str, int]  # each MCP server's part of the tool results
+    history: list[Point]
+    largest: list[Row]
+    pinned: int
+    pin_limit: int
+
+
+def full_text(message: Message) -> str:
+    calls = message.calls if isinstance(message, AssistantMessage) else ()
+    return "\n".join(filter(None, (message.text, *(f"{call.name} {call.arguments}" for call in calls))))
+
+
+def _category(item: Item) -> str:
+    match item.entry:
+        case UserEntry() | PinEntry():
+            return "Your messages"
+        case ResultEntry():
+            return "Tool results"
+        case AssistantEntry(calls=calls):
+            return "Tool calls" if calls else "Assistant"
+    return "Summary"
+
+
+def label(item: Item) -> str:
+    match item.entry:
+        case ResultEntry(name=name, subject=subject):
+            return one_line(f"{name} {subject}", 200)
+        case AssistantEntry(calls=(call, *_)):
+            first_value = next(iter((call.parsed() or {}).values()), "")
+            return one_line(f"{call.name} {first_value}", 200)
+        case CompactionEntry():
+            return "Summary of the earlier messages"
+    return one_line(item.entry.text, 200)
+
+
+def _local_sizes(window: Window) -> tuple[Counter[str], Counter[str]]:
+    sizes = Counter(dict(zip(CATEGORIES, window.preamble_sizes, strict=False)))
+    servers: Counter[str] = Counter()
+    for item in window.projection.items:
+        message, tokens = item.message, item.tokens
+        if isinstance(message, AssistantMessage):
+            # One count covers text and calls, so it is divided by length.
+            arguments = sum(len(call.arguments) for call in message.calls)
+            calls = (tokens - item.replay_tokens) * arguments // (arguments + len(message.text)) if arguments else 0
+            sizes["Tool calls"] += calls
+            sizes["Assistant"] += tokens - calls
+            continue
+        images = image_tokens(message.images) if message.images else 0
+        sizes["Images"] += images
+        sizes[_category(item)] += tokens - images
+        if isinstance(entry := item.entry, ResultEntry) and entry.name.startswith("mcp") and entry.subject:
+            servers[entry.subject.partition("/")[0]] += tokens
+    return sizes, servers
+
+
+def _history(window: Window) -> list[Point]:
+    points = []
+    for entry in window.conversation.live:
+        if isinstance(entry, AssistantEntry):
+            points.append(Point((entry.usage and entry.usage.input) or entry.request_tokens))
+        elif isinstance(entry, CompactionEntry | RestoreEntry):
+            mark: Mark = entry.method if isinstance(entry, CompactionEntry) else "restore"
+            points += Point(entry.before), Point(entry.after, mark)
+    return [*points, Point(window.figure())]
+
+
+def build_report(window: Window) -> Report:
+    policy, figure, view = window.policy, window.figure(), window.projection
+    sizes, servers = _local_sizes(window)
+    scale = figure / sizes.total()
+    categories = {name: int(sizes[name] * scale) for name in CATEGORIES}
+    categories[max(categories, key=categories.__getitem__)] += figure - sum(categories.values())
+    pinned = view.pinned
+    reserve = min(policy.reserve, max(policy.working_window - figure, 0))
+    return Report(
+        policy=policy,
+        figure=figure,
+        categories=categories,
+        reserve=reserve,
+        free=max(policy.working_window - figure - reserve, 0),
+        servers={name: int(tokens * scale) for name, tokens in servers.most_common()},
+        history=_history(window),
+        largest=[
+            Row(item.id, _category(item), label(item), int(item.tokens * scale), item.id in pinned, item.rewritten)
+            for item in nlargest(LARGEST, view.items, key=lambda item: item.tokens)
+        ],
+        pinned=sum(pin.tokens for pin in view.pins.values()),
+        pin_limit=policy.share(PIN_SHARE),
+    )

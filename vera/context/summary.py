@@ -1,0 +1,128 @@
+"""Asks a model for its part of a summary, and checks the answer."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Protocol
+
+from vera.context.cut import TOKENS_PER_WORD, Cut
+from vera.context.items import Item, total
+from vera.context.notes import ends
+from vera.context.tokens import count
+from vera.context.window import Frame, Window
+from vera.errors import ImageRejected, ModelError, Overflow, PayloadTooLarge, ReplayRejected
+from vera.messages.chat import AssistantMessage, Model, Reply, Request, ToolMessage, UserMessage
+from vera.messages.entries import CompactionEntry
+
+SECTIONS = ("Context", "Decisions", "Files modified", "Tools used", "Open questions / TODO")
+_ASK = """\
+Stop and write a summary of the conversation so far; it will replace the older messages. Call no tool. \
+Use at most {words} words, under these headings:
+{headings}
+Bring any earlier summary up to date, keeping what still holds. Give exact names, paths, values and errors, \
+what was tried and failed, and what is finished. End with the very next step. \
+The user's messages and the list of files are kept separately, so do not copy them.{focus}"""
+_TRANSCRIPT_SYSTEM = "You summarise a coding agent's conversation so that it can carry on from your summary alone."
+_ASK_TOKENS = 160
+_SMALLER_TRIES = 4
+
+
+class Summariser(Protocol):
+    async def model(self) -> Model:
+        """The model that writes summaries, described."""
+
+    async def complete(self, request: Request) -> Reply: ...
+
+
+def _ask(frame: Frame, tokens: int, focus: str) -> str:
+    return _ASK.format(
+        words=min(max(round(tokens / TOKENS_PER_WORD), 1), frame.policy.word_cap),
+        headings="\n".join(f"## {section}" for section in SECTIONS),
+        focus=f"\nThe user wants the summary to focus on: {focus}" if focus else "",
+    )
+
+
+async def write_summary(window: Window, frame: Frame, cut: Cut, summariser: Summariser, focus: str = "") -> str:
+    """The checked text, or ModelError with the reason."""
+    model = await summariser.model()
+    is_same_model = model.ref == window.model_ref
+    if is_same_model and (request := _behind_the_prefix(window, frame, cut, focus)):
+        try:
+            return _accepted(await summariser.complete(request))
+        except (Overflow, PayloadTooLarge, ImageRejected, ReplayRejected):
+            pass  # a transcript has none of these troubles
+    size = None
+    for tries_left in reversed(range(_SMALLER_TRIES)):
+        served = window.policy.working_window if is_same_model else model.info.window or frame.policy.working_window
+        size = min(size * 2 // 3, frame.local(served)) if size else frame.local(served)
+        try:
+            return await _from_a_transcript(frame, cut, summariser, size, focus)
+        except (Overflow, PayloadTooLarge):
+            if not tries_left:
+                raise
+    raise AssertionError("unreachable")
+
+
+def _behind_the_prefix(window: Window, frame: Frame, cut: Cut, focus: str) -> Request | None:
+    """The conversation as the provider has cached it: all of it if that fits, else as far as the cut."""
+    ask = UserMessage(_ask(frame, cut.summary_tokens, focus))
+    last_replaced = cut.replaced(frame.items)[-1]
+    for items in (frame.items, [item for item in frame.items if item.step <= last_replaced.step]):
+        size = frame.size(total(items) + count(ask.text))
+        if size + cut.summary_tokens * frame.scale * 1.2 <= frame.policy.working_window:
+            return replace(window.request([*(item.message for item in items), ask], size), aside=True)
+    return None
+
+
+async def _from_a_transcript(frame: Frame, cut: Cut, summariser: Summariser, window: int, focus: str) -> str:
+    """Each piece is sent with the summary so far, which it updates."""
+    tokens = min(cut.summary_tokens, window // 8)
+    ask = _ask(frame, tokens, focus)
+    piece_tokens = max(int(window * 0.9) - 3 * tokens - count(ask) - _ASK_TOKENS, 200)
+    items = [item for item in frame.items if item.id < cut.upto or isinstance(item.entry, CompactionEntry)]
+    summary = ""
+    for piece in _pieces(items, piece_tokens):
+        so_far = f"<summary-so-far>\n{summary}\n</summary-so-far>\n\n" if summary else ""
+        text = f"{so_far}<transcript>\n{piece}\n</transcript>\n\n{ask}"
+        room = max(int((window - count(text) - _ASK_TOKENS) * frame.scale), tokens)
+        request = Request(_TRANSCRIPT_SYSTEM, (), [UserMessage(text)], room=room, aside=True)
+        summary = _accepted(await summariser.complete(request))
+    return summary
+
+
+def _transcribed(item: Item) -> str:
+    message = item.message
+    if isinstance(message, ToolMessage):
+        return f"Result of {message.name}: {ends(message.text, 1200, 600, item.id)}"
+    if isinstance(message, AssistantMessage):
+        calls = (f"Called {call.name} {ends(call.arguments, 800, 200, item.id)}" for call in message.calls)
+        return "\n".join((f"Agent: {message.text}", *calls))
+    return message.text if isinstance(item.entry, CompactionEntry) else f"User: {message.text}"
+
+
+def _pieces(items: Sequence[Item], tokens: int) -> Iterator[str]:
+    piece: list[str] = []
+    used = 0
+    for text in map(_transcribed, items):
+        stride = max(tokens // 4, 1)  # characters, so that one long message can span pieces
+        for part in (f"\n\n{text}"[at : at + stride] for at in range(0, len(text) + 2, stride)):
+            size = count(part)
+            if piece and used + size > tokens:
+                yield "".join(piece).strip()
+                piece, used = [], 0
+            piece.append(part)
+            used += size
+    yield "".join(piece).strip()
+
+
+def _accepted(reply: Reply) -> str:
+    text = reply.text.rpartition("</think>")[2].strip()
+    if reply.calls or re.match(r'<tool_call>|\{\s*"name"', text):
+        raise ModelError("the model called a tool instead of writing a summary")
+    if reply.finish != "stop":
+        raise ModelError("the summary was cut off" if reply.finish == "length" else "the model refused")
+    if not text:
+        raise ModelError("the model's reply was empty")
+    if len(text) < (20 if any(section in text for section in SECTIONS) else 60):
+        raise ModelError("the model's reply was too short to be a summary")
+    return text

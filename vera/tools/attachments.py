@@ -17,6 +17,7 @@ from vera.tools.workspace import Target, Workspace
 
 # A path as it is typed, or as a terminal writes a dropped file: quoted, or with its spaces escaped.
 _WORD = re.compile(r"""(?<![^\s(\[])(@?)(?:"([^"\n]{1,1024})"|'([^'\n]{1,1024})'|((?:\\.|[^\s\\(\[])(?:\\.|\S)*+))""")
+_PATH_STARTS = ("/", "~/", "./", "../", "file://")
 _CLOSING = ".,;:!?)]}'\"`"
 
 
@@ -44,15 +45,20 @@ def _is_picture(path: str) -> bool:
 
 
 def _named(workspace: Workspace, text: str) -> Iterator[Target]:
-    """Anything after an @, and pictures without one. A word that names no file is just a word."""
-    whole = [("", line.strip()) for line in text.split("\n") if line.startswith(("/", "~/"))]
-    words = [
-        (at, double or single or re.sub(r"\\(.)", r"\1", bare)) for at, double, single, bare in _WORD.findall(text)
-    ]
-    for at, word in dict.fromkeys(words + whole):
+    """Anything after an @, and pictures by a pasted path. A word that names no file is just a word."""
+    for marked, word in dict.fromkeys(_words(text)):
         path = unquote(word.removeprefix("file://")) if word.startswith("file://") else word
         for candidate in (path, path.rstrip(_CLOSING)):
-            wanted = candidate and (at or _is_picture(candidate))
-            if wanted and os.path.exists(workspace.folder / os.path.expanduser(candidate.replace("\0", "?"))):
+            wanted = candidate.strip(".") and "\0" not in candidate and (marked or _is_picture(candidate))
+            if wanted and os.path.exists(workspace.folder / os.path.expanduser(candidate)):
                 yield workspace.locate(candidate)
                 break
+
+
+def _words(text: str) -> Iterator[tuple[bool, str]]:
+    """What may be a path, and whether an @ marks it."""
+    for at, double, single, bare in _WORD.findall(text):
+        if at or (double or single or bare).startswith(_PATH_STARTS):
+            yield bool(at), double or single or re.sub(r"\\(.)", r"\1", bare)
+    # A path with unescaped spaces can be told apart only where it is a whole line.
+    yield from ((False, line.strip()) for line in text.split("\n") if line.startswith(_PATH_STARTS))

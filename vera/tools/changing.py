@@ -45,6 +45,7 @@ class _Change:
     before: bytes | None
     after: bytes
     report: str
+    stale: bool = False  # the file keeps changes that the model has not seen
 
     def action(self, verb: str, warning: str = "") -> Action:
         diff = unified_diff("" if is_binary(self.before or b"") else _text(self.before), _text(self.after))
@@ -64,8 +65,9 @@ class _Change:
         copy = None if self.before is None else self.workspace.conversation.outputs.keep(self.before, ".before").name
         path.parent.mkdir(parents=True, exist_ok=True)
         replace_file(path, self.after, new_mode=0o666)
-        self.workspace.known[path] = digest(self.after)
-        return FileChange(str(path), copy, self.workspace.known[path])
+        change = FileChange(str(path), copy, digest(self.after))
+        self.workspace.known[path] = "" if self.stale else change.after
+        return change
 
 
 def prepare_write(workspace: Workspace, path: str, content: str) -> Action:
@@ -94,7 +96,8 @@ def _edit(workspace: Workspace, target: Target, old: str, new: str) -> Action:
     if is_binary(before):
         raise ToolError(f"{target.name} is a binary file, not text.")
     after = replace_once(_text(before), old, new).encode(errors="surrogateescape")
-    return _Change(workspace, target, before, after, f"Edited {target.name}.").action("Edit")
+    stale = workspace.knows(target, digest(before)) is False
+    return _Change(workspace, target, before, after, f"Edited {target.name}.", stale).action("Edit")
 
 
 def _write(workspace: Workspace, target: Target, content: str) -> Action:

@@ -86,11 +86,13 @@ class Permissions:
             "read", (path,)
         ) in self._grants
 
+    def is_veras(self, path: str) -> bool:
+        return f"{path.lower()}/".startswith(self._own)  # macOS opens a file under any case of its name
+
     def _concern(self, path: str) -> str:
-        lowered = path.lower()  # macOS opens a file under any case of its name
-        if f"{lowered}/".startswith(self._own):
+        if self.is_veras(path):
             return _OWN
-        if _looks_secret(lowered):
+        if _looks_secret(path.lower()):
             return _SECRET_LOOKING
         return "" if within(path, self.folder) else _OUTSIDE
 

@@ -24,7 +24,8 @@ MATCH_LIMIT = 500
 PATH_LIMIT = 1000
 PATTERN_LIMIT = 5000
 REGEX_SECONDS = 2
-_COUNTED_REPEAT = re.compile(r"(?<!\\)\{(\d{1,9})")
+_UNROLLED_LIMIT = 500_000
+_COUNTED_REPEAT = re.compile(r"(\)?)\{(\d{1,12})")
 
 
 def prepare_glob(workspace: Workspace, pattern: str) -> Action:
@@ -33,7 +34,9 @@ def prepare_glob(workspace: Workspace, pattern: str) -> Action:
     wanted = compile_glob(rest, anywhere=not start)
 
     def search(stopped: threading.Event) -> ToolOutput:
-        names = (name for name, _ in _files(workspace, root, wanted, stopped)) if root.path.is_dir() else iter(())
+        files = _files(workspace, root, wanted, stopped)
+        approved = workspace.permissions.is_veras(str(root.path))
+        names = (name for name, entry in files if approved or not workspace.permissions.is_veras(entry.path))
         return _listed(names, PATH_LIMIT, "No files match.", "files")
 
     return Action(lambda _: in_thread(search), subject=pattern, question=workspace.to_read(root, "List", pattern))
@@ -80,13 +83,20 @@ def _files(
 def _compile(pattern: str) -> "Pattern[str]":
     import regex  # unlike `re`, it can be given a time limit, and lets other threads run meanwhile
 
-    # Compiling unrolls counted repeats, so nested ones could take all memory.
-    if len(pattern) > PATTERN_LIMIT or any(int(count) > 1000 for count in _COUNTED_REPEAT.findall(pattern)):
-        raise ToolError(f"The pattern is over {PATTERN_LIMIT:,} characters, or repeats something over 1,000 times.")
+    if len(pattern) > PATTERN_LIMIT or _unrolled_size(pattern) > _UNROLLED_LIMIT:
+        raise ToolError(f"The pattern is over {PATTERN_LIMIT:,} characters, or its {{n}} repeats are too large.")
     try:
         return regex.compile(pattern, regex.MULTILINE)
-    except (regex.error, RecursionError) as error:
+    except (regex.error, RecursionError, LookupError, ValueError) as error:
         raise ToolError(f"The pattern is not a valid regex: {error}. Escape literal ( [ {{ * + ? with \\.") from None
+
+
+def _unrolled_size(pattern: str) -> int:
+    """An upper bound. Compiling writes counted repeats out in full, so nested ones could take all memory."""
+    size, may_have_comments = len(pattern), "#" in pattern
+    for after_group, count in _COUNTED_REPEAT.findall("".join(pattern.split())):
+        size = size * max(int(count), 1) if after_group or may_have_comments else size + int(count)
+    return size
 
 
 class _Grep:

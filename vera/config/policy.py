@@ -74,13 +74,14 @@ def resolve(config: Config, temporary: Temporary, served: int | None = None, sou
     """`served` is the model's own window, if known, and `source` says where that figure came from."""
     compaction, results = config.compaction, config.tool_results
     window, window_source = _window(config.context_limit, served, source)
+    auto = compaction.auto if temporary.auto is None else temporary.auto
     if window:
         working = window
-        trigger = int(window * (compaction.trigger_fraction or TRIGGER_FRACTION))
+        trigger = int(window * ((auto and compaction.trigger_fraction) or TRIGGER_FRACTION))
     else:
         trigger = compaction.trigger_tokens or TRIGGER_TOKENS
         working = round(trigger / TRIGGER_FRACTION)
-    if temporary.threshold:
+    if auto and temporary.threshold:
         trigger = working * temporary.threshold // 100
 
     if not window:
@@ -111,7 +112,7 @@ def resolve(config: Config, temporary: Temporary, served: int | None = None, sou
         budget_bytes=budget,
         budget_is_set=results.total_budget_bytes is not None,
         stub_after_turns=results.stub_after_turns,
-        auto=compaction.auto if temporary.auto is None else temporary.auto,
+        auto=auto,
         strategy=temporary.strategy or compaction.strategy,
         mode=compaction.mode,
         notify=compaction.notify,

@@ -1,8 +1,8 @@
 """The compaction policy: before each request, trim, summarise or fall back, and wait only when out of room."""
 
 import asyncio
-from collections.abc import Callable
-from contextlib import AbstractContextManager, suppress
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass, replace
 
 from vera.config.schema import Mode, Strategy
@@ -34,7 +34,7 @@ class Compactor:
         self, window: Window, summariser: Summariser, waiting: Callable[[], AbstractContextManager[object]]
     ) -> None:
         self.window = window
-        self.in_turn = False
+        self._in_turn = False
         self._summariser = summariser
         self._waiting = waiting
         self._trimmer = Trimmer()
@@ -45,6 +45,15 @@ class Compactor:
     @property
     def is_summarising(self) -> bool:
         return self._job is not None
+
+    @contextmanager
+    def turn(self) -> Iterator[None]:
+        self._in_turn = True
+        try:
+            yield
+        finally:
+            self._in_turn = False
+            self._collect_if_idle()
 
     def _fits(self) -> bool:
         return self.window.figure() <= self.window.policy.room
@@ -113,7 +122,7 @@ class Compactor:
     def _collect_if_idle(self) -> None:
         # During a turn a request may be in flight, so the result waits for the gap between two steps.
         with suppress(StoreError):  # the next thing the user does will report it
-            if not self.in_turn:
+            if not self._in_turn:
                 self.collect()
 
     def collect(self) -> None:

@@ -7,7 +7,7 @@ from vera.config.policy import LEDGER_SHARE
 from vera.context.notes import ends, without_attachments
 from vera.context.tokens import count
 from vera.context.window import Frame
-from vera.messages.entries import Entry, ResultEntry, UserEntry
+from vera.messages.entries import ChangeEntry, Entry, ResultEntry, UserEntry
 from vera.text import one_line, plural
 
 _HEAD, _TAIL = 200, 40  # the fewest characters that a shortened message keeps
@@ -49,22 +49,21 @@ def _facts(past: Sequence[Entry]) -> tuple[list[str], list[str], list[str], list
     attempted: dict[str, None] = {}
     read: dict[str, None] = {}
     commands: dict[str, ResultEntry] = {}
+
+    def mention(paths: dict[str, None], path: str) -> None:
+        paths[path] = paths.pop(path, None)
+
     for entry in past:
-        if not isinstance(entry, ResultEntry):
-            continue
-        subjects, facts = [entry.subject], None
-        if entry.effect == "changed":
-            facts = attempted if entry.is_error else changed
-        elif entry.changes:  # made by a subagent
-            subjects, facts = [change.path for change in entry.changes], changed
-        elif entry.effect == "read" and not entry.is_error:
-            facts = read
-        elif entry.effect == "ran":
-            commands.pop(entry.subject, None)
-            commands[entry.subject] = entry
-        for subject in subjects if facts is not None else ():
-            assert facts is not None
-            facts[subject] = facts.pop(subject, None)
+        match entry:
+            case ChangeEntry() | ResultEntry(effect="changed", is_error=False):
+                mention(changed, entry.subject)
+            case ResultEntry(effect="changed"):
+                mention(attempted, entry.subject)
+            case ResultEntry(effect="read", is_error=False):
+                mention(read, entry.subject)
+            case ResultEntry(effect="ran"):
+                commands.pop(entry.subject, None)
+                commands[entry.subject] = entry
     return (
         list(changed),
         [path for path in attempted if path not in changed],

@@ -1,0 +1,1 @@
+"""`vera -p`: one turn or command without the screen."""

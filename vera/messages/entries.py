@@ -146,6 +146,15 @@ class SpendEntry(_Stamped):
     usage: Usage
 
 
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ChangeEntry(_Stamped):
+    """A file that a subagent changed, for the ledger and for /rewind."""
+
+    type: Literal["change"] = "change"
+    subject: str
+    changes: tuple[FileChange, ...]
+
+
 Entry = (
     UserEntry
     | AssistantEntry
@@ -157,4 +166,5 @@ Entry = (
     | RewindEntry
     | NoticeEntry
     | SpendEntry
+    | ChangeEntry
 )

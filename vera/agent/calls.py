@@ -1,0 +1,108 @@
+"""Runs one step's tool calls, so that each gets exactly one result whatever happens."""
+
+import asyncio
+from collections.abc import Sequence
+from itertools import groupby
+
+from vera.agent.host import Host
+from vera.context.cap import Batch, Capped
+from vera.context.window import Window
+from vera.messages.chat import ToolCall
+from vera.messages.entries import ResultEntry
+from vera.messages.events import Changed, Listener, ToolProgress, ToolStarted
+from vera.messages.tooling import ToolOutput
+from vera.tools.action import Action
+from vera.tools.toolbox import Toolbox
+
+INTERRUPTED = "[interrupted by the user]"
+_NOT_RUN = "[not run: the turn was interrupted]"
+_LOST = "[Vera stopped before this call's result was saved. It may or may not have run.]"
+_CUT_OFF = "The reply reached its length limit inside this call's arguments, so it was not run. Use smaller calls."
+_NO_ONE_TO_ASK = "Refused: this needs the user's approval, and Vera is running without the screen and without --yes."
+
+
+class CallRunner:
+    def __init__(self, host: Host, window: Window, toolbox: Toolbox, emit: Listener) -> None:
+        self._host = host
+        self._window = window
+        self._toolbox = toolbox
+        self._emit = emit
+
+    async def run(self, calls: Sequence[ToolCall], *, cut_off: bool) -> list[ResultEntry]:
+        batch = Batch(self._window.policy, len(calls), self._window.conversation.outputs)
+        outputs: dict[str, ToolOutput] = {}
+        if cut_off and calls[-1].parsed() is None:
+            outputs[calls[-1].id] = ToolOutput(_CUT_OFF, is_error=True)
+        results: list[ResultEntry] = []
+        try:
+            for group in self._groups(calls):
+                await self._run_together([call for call in group if call.id not in outputs], outputs)
+                for index, call in enumerate(group, 1):
+                    capped = batch.cap(outputs[call.id], [outputs[later.id] for later in group[index:]])
+                    results.append(self._record(call, outputs[call.id], capped))
+        except asyncio.CancelledError:
+            for call in calls[len(results) :]:
+                output = outputs.get(call.id) or ToolOutput(_NOT_RUN, is_error=True)
+                self._record(call, output, batch.cap(output))
+            raise
+        return results
+
+    def _groups(self, calls: Sequence[ToolCall]) -> list[list[ToolCall]]:
+        """Neighbours that only read go together, as do neighbouring subagents; all else goes one by one."""
+
+        def kind(call: ToolCall) -> bool | str:
+            return call.name == "task" if self._toolbox.is_concurrent(call) else call.id
+
+        return [list(group) for _, group in groupby(calls, kind)]
+
+    async def _run_together(self, calls: Sequence[ToolCall], outputs: dict[str, ToolOutput]) -> None:
+        # Every call ends, cancelled or not, before the first failure is raised.
+        for outcome in await asyncio.gather(*(self._run(call, outputs) for call in calls), return_exceptions=True):
+            if isinstance(outcome, BaseException):
+                raise outcome
+
+    async def _run(self, call: ToolCall, outputs: dict[str, ToolOutput]) -> None:
+        action = self._toolbox.prepare(call)
+        try:
+            if refusal := await self._refusal(action):
+                outputs[call.id] = action.declined(refusal)
+            else:
+                self._emit(ToolStarted(call))
+                outputs[call.id] = await action.run(lambda text: self._emit(ToolProgress(call.id, text)))
+        except asyncio.CancelledError:
+            outputs[call.id] = action.declined(INTERRUPTED)
+            raise
+
+    async def _refusal(self, action: Action) -> str | None:
+        if action.approval is None:
+            return None
+        if self._host.approver is None:
+            return _NO_ONE_TO_ASK
+        decision = await self._host.approver(action.approval)
+        if decision.answer == "no":
+            return f"The user refused this call{': ' + decision.reason if decision.reason else '.'}"
+        if decision.answer == "always":
+            self._host.permissions.grant(action)
+            self._host.emit(Changed())
+        return None
+
+    def _record(self, call: ToolCall, output: ToolOutput, capped: Capped) -> ResultEntry:
+        entry = ResultEntry(
+            call_id=call.id,
+            name=call.name,
+            text=capped.text,
+            is_error=output.is_error,
+            effect=output.effect,
+            subject=output.subject,
+            span=output.span,
+            diff=output.diff,
+            images=output.images,
+            changes=output.changes,
+            saved=capped.saved,
+        )
+        return self._window.conversation.append(self._window.counted(entry))
+
+    def close_lost_calls(self) -> None:
+        """Answer the calls that a crash or a full disk left open."""
+        for call in list(self._window.projection.open_calls.values()):
+            self._record(call, ToolOutput(_LOST, is_error=True), Capped(_LOST))

@@ -1,0 +1,40 @@
+"""What a conversation has cost. Spend is kept apart from what sits in the window."""
+
+from dataclasses import dataclass, replace
+
+from vera.messages.chat import Usage
+from vera.messages.entries import AssistantEntry, Entry, SpendEntry
+from vera.providers.prices import price
+
+
+def priced(ref: str, usage: Usage | None) -> Usage | None:
+    """With the catalogue's price of today, unless the provider stated one."""
+    if usage is None or usage.cost is not None or (cost := price(ref, usage)) is None:
+        return usage
+    return replace(usage, cost=cost, cost_estimated=True)
+
+
+@dataclass(slots=True)
+class Spend:
+    cost: float | None = None
+    estimated: bool = False
+    input: int = 0
+    output: int = 0
+    _cached: int = 0
+    _cacheable: int = 0  # input of the requests whose server said how much was cached
+
+    @property
+    def cache_hit(self) -> float | None:
+        return self._cached / self._cacheable if self._cacheable else None
+
+    def add(self, entry: Entry) -> None:
+        if not isinstance(entry, AssistantEntry | SpendEntry) or not (usage := entry.usage):
+            return
+        self.input += usage.input
+        self.output += usage.output
+        if usage.cached is not None:
+            self._cached += usage.cached
+            self._cacheable += usage.input
+        if usage.cost is not None:
+            self.cost = (self.cost or 0) + usage.cost
+        self.estimated |= usage.cost_estimated

@@ -1,0 +1,48 @@
+"""The `task` tool: the same loop in a log of its own, of which the parent gets only the answer."""
+
+from vera.agent.host import Host
+from vera.agent.loop import Agent
+from vera.errors import VeraError
+from vera.messages.entries import (
+    AssistantEntry,
+    ChangeEntry,
+    CompactionEntry,
+    NoticeEntry,
+    ResultEntry,
+    SpendEntry,
+    UserEntry,
+)
+from vera.messages.events import Appended, Event
+from vera.messages.tooling import ToolOutput
+from vera.store.conversation import Conversation
+from vera.text import encodable, one_line
+from vera.tools.action import Progress
+
+
+async def run_subagent(
+    host: Host, parent: Conversation, instructions: str, prompt: str, progress: Progress
+) -> ToolOutput:
+    def report(event: Event) -> None:
+        match event.entry if isinstance(event, Appended) else None:
+            case ResultEntry() as result:
+                if result.changes:
+                    parent.append(ChangeEntry(subject=result.subject, changes=result.changes))
+                progress(one_line(f"{result.name} {result.subject}", 200) + "\n")
+            case CompactionEntry(method=method, before=before, after=after):
+                progress(f"{method}: {before:,} → {after:,} tokens\n")
+            case AssistantEntry(model=model, usage=usage) | SpendEntry(model=model, usage=usage) if usage:
+                parent.append(SpendEntry(purpose="task", model=model, usage=usage))
+            case NoticeEntry(failure=failure) as notice if failure:
+                parent.append(notice)
+
+    conversation = Conversation.start(parent.path / "tasks", host.folder)
+    conversation.outputs = parent.outputs  # where the parent may read, and where /rewind looks
+    agent = Agent(host, conversation, instructions, report)
+    try:
+        agent.context.admit(UserEntry(text=encodable(prompt)))
+        return ToolOutput((await agent.answer()).text or "(The subagent gave no answer.)")
+    except VeraError as error:
+        parent.append(NoticeEntry(text=f"A subagent failed: {error}", level="warning", failure="model"))
+        return ToolOutput(f"The subagent failed: {error}", is_error=True)
+    finally:
+        agent.close()

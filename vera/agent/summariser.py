@@ -1,0 +1,25 @@
+"""The model calls behind summaries, with their cost recorded."""
+
+from vera.agent.host import Host
+from vera.agent.spend import priced
+from vera.messages.chat import Model, Reply, Request
+from vera.messages.entries import SpendEntry
+from vera.store.conversation import Conversation
+
+
+class ModelSummariser:
+    def __init__(self, host: Host, conversation: Conversation) -> None:
+        self._host = host
+        self._conversation = conversation
+
+    async def model(self) -> Model:
+        model = self._host.summary_model()
+        await model.describe()
+        return model
+
+    async def complete(self, request: Request) -> Reply:
+        model = self._host.summary_model()
+        reply = await model.complete(request, lambda _: None)
+        if usage := priced(model.ref, reply.usage):
+            self._conversation.append(SpendEntry(purpose="summary", model=model.ref, usage=usage))
+        return reply

@@ -1,0 +1,91 @@
+"""The command line. Each front end is imported only once it is chosen."""
+
+import argparse
+import gc
+import sys
+from typing import TYPE_CHECKING
+
+from vera import __version__
+from vera.errors import UsageError, VeraError
+
+if TYPE_CHECKING:
+    from vera.agent.session import Session
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="vera",
+        description="A coding agent for long conversations. With no arguments it opens in the current folder.",
+        epilog="Exit status: 0 done, 1 the turn failed, 2 bad usage or configuration, 130 interrupted.",
+        allow_abbrev=False,
+    )
+    add = parser.add_argument
+    add("-p", "--print", dest="text", metavar="TEXT", help="one turn or slash command without the screen")
+    earlier = parser.add_mutually_exclusive_group().add_argument
+    earlier("-c", "--continue", dest="continues", action="store_true", help="go on with the latest conversation here")
+    earlier("--resume", nargs="?", const="", metavar="ID", help="go on with this conversation, or pick one")
+    earlier("--demo", action="store_true", help="an offline tour with a scripted stand-in model")
+    add("--yes", action="store_true", help="approve every edit, command and read")
+    add("--model", metavar="PROVIDER/NAME", help="the model for this run")
+    add("--base-url", metavar="URL", help="the server for this run")
+    add("--context-limit", metavar="N", help="use at most this many tokens, such as 32k")
+    add("--output-format", choices=("text", "jsonl"), default="text", help="what -p writes to stdout")
+    add("--version", action="version", version=f"vera {__version__}")
+    return parser
+
+
+def _open_session(options: argparse.Namespace) -> "Session":
+    from pathlib import Path
+
+    from vera.agent.session import Session
+    from vera.config.paths import Paths
+    from vera.config.settings import Settings
+
+    try:
+        folder = Path.cwd()
+    except OSError as error:
+        raise UsageError(f"The current folder cannot be used: {error.strerror}.") from None
+    flags = {"model": options.model, "base_url": options.base_url, "context_limit": options.context_limit}
+    session = Session(Settings(Paths.locate(), flags), folder, approve_all=options.yes)
+    if options.continues or options.resume:
+        session.resume(session.shelf.find(options.resume or ""))
+    return session
+
+
+def _without_screen(options: argparse.Namespace) -> int:
+    if options.resume == "":
+        raise UsageError("With -p, --resume needs an ID. vera -p /resume lists them.")
+    gc.disable()  # importing makes no garbage, only work for the collector
+    from vera.headless.main import run
+
+    session = _open_session(options)
+    gc.freeze()
+    gc.enable()
+    return run(session, options.text, jsonl=options.output_format == "jsonl")
+
+
+def _with_screen(options: argparse.Namespace) -> int:
+    if options.output_format != "text":
+        raise UsageError("--output-format goes with -p.")
+    if not (sys.stdin and sys.stdin.isatty() and sys.stdout.isatty()):
+        raise UsageError("The screen needs a terminal. For pipes and scripts, use vera -p TEXT.")
+    from vera.tui.main import run
+
+    return run(lambda: _open_session(options), pick_conversation=options.resume == "", demo=options.demo)
+
+
+def main() -> int:
+    options = _parser().parse_args()
+    try:
+        if options.text is None:
+            return _with_screen(options)
+        if options.demo:
+            raise UsageError("The demo needs the screen. Run vera --demo without -p.")
+        return _without_screen(options)
+    except VeraError as error:
+        from vera.text import clean
+
+        print(f"vera: {clean(str(error))}", file=sys.stderr)
+        return 2 if isinstance(error, UsageError) else 1
+    except KeyboardInterrupt:
+        return 130

@@ -1,0 +1,96 @@
+"""/compact."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from vera.agent.session import Session
+from vera.commands.compact_flags import CompactFlags, parse
+from vera.commands.outcomes import Outcome, Preview, Say
+from vera.commands.status import auto_compact_state
+from vera.context.drafts import edited
+from vera.context.items import Item
+from vera.context.projection import compacted
+from vera.context.receipts import detail
+from vera.errors import ContextError, UsageError
+from vera.messages.entries import CompactionEntry
+from vera.messages.events import Changed
+from vera.text import encodable, plural
+
+_NOUNS = {
+    "user": ("1 message of yours", "messages of yours"),
+    "assistant": ("1 reply", "replies"),
+    "result": ("1 tool result", "tool results"),
+    "pin": ("1 pin", "pins"),
+    "compaction": ("the earlier summary", "earlier summaries"),
+}
+
+
+async def compact(session: Session, argument: str) -> Outcome | None:
+    flags = parse(argument)
+    strategy = flags.strategy or flags.set_strategy or session.policy.strategy
+    if flags.focus and strategy == "mechanical":
+        raise UsageError("Text to focus on needs a summary by the model, and the strategy is mechanical. Add --llm.")
+    if flags.compacts or flags.restore:
+        session.require_idle("Compaction")
+    if flags.restore:
+        session.context.restore()
+        return None
+    _set_temporary(session, flags)
+    if not flags.compacts:
+        return Say(f"Auto-compact: {auto_compact_state(session)}")
+    with session.doing("compacting"):
+        session.agent.calls.close_lost_calls()
+        if session.model:
+            await session.model.describe()
+        draft = await session.context.compactor.draft(strategy, flags.mode, flags.focus, fall_back=not flags.strategy)
+    if draft and flags.preview:
+        return _preview(session, draft)
+    if draft:
+        session.context.compactor.commit(draft)
+    return None
+
+
+def _set_temporary(session: Session, flags: CompactFlags) -> None:
+    temporary = session.settings.temporary
+    temporary.auto = temporary.auto if flags.set_auto is None else flags.set_auto
+    temporary.strategy = flags.set_strategy or temporary.strategy
+    temporary.threshold = flags.set_threshold or temporary.threshold
+    session.emit(Changed())
+
+
+def _tally(items: Sequence[Item], scale: float, verb: str = "") -> list[str]:
+    counts, tokens = Counter[str](item.entry.type for item in items), Counter[str]()
+    for item in items:
+        tokens[item.entry.type] += int(item.tokens * scale)
+    return [
+        f"{verb}{one if counts[kind] == 1 else f'{counts[kind]:,} {many}'} ({plural(tokens[kind], 'token')})"
+        for kind, (one, many) in _NOUNS.items()
+        if kind in counts
+    ]
+
+
+def _preview(session: Session, draft: CompactionEntry) -> Preview:
+    window = session.agent.window
+    frame, planned_at = window.frame(), (session.conversation, len(session.conversation.entries))
+    after = {item.id: item for item in compacted(frame.items, draft)}
+    shortened = {rewrite.target for rewrite in draft.rewrites}
+
+    def commit(summary: str | None) -> None:
+        session.require_idle("Compaction")
+        if planned_at != (session.conversation, len(session.conversation.entries)):
+            raise ContextError("The conversation has changed since this preview. Run /compact --preview again.")
+        final = draft if summary is None else edited(window, draft, encodable(summary.strip()))
+        session.context.compactor.commit(final)
+
+    return Preview(
+        before=draft.before,
+        after=draft.after,
+        goes=_tally([item for item in frame.items if item.id not in after], frame.scale)
+        + _tally([item for item in frame.items if item.id in shortened], frame.scale, "shortened: "),
+        stays=_tally([item for item in frame.items if item.id in after and item.id not in shortened], frame.scale)
+        + ["the ledger: your earlier messages, pins and file names"] * bool(draft.ledger),
+        summary=draft.summary if draft.method == "summary" else detail(draft),
+        editable=draft.method == "summary",
+        commit=commit,
+        ledger=draft.ledger if draft.method == "summary" else "",
+    )

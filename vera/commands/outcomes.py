@@ -1,0 +1,56 @@
+"""What a command asks its front end to do."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal
+
+View = Literal["context", "settings", "model", "effort", "resume", "rewind", "search", "help", "demo"]
+
+
+@dataclass(frozen=True, slots=True)
+class Say:
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class Show:
+    """A long text, on a page of its own."""
+
+    title: str
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class Open:
+    view: View
+    argument: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Copy:
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class Quit:
+    pass
+
+
+@dataclass(frozen=True, slots=True)
+class Preview:
+    """A compaction that is ready but not applied. `goes` and `stays` are lines for the reader."""
+
+    before: int
+    after: int
+    goes: list[str]
+    stays: list[str]
+    summary: str  # the part that can be edited; if not `editable`, all that the model would see
+    editable: bool
+    commit: Callable[[str | None], None]
+    ledger: str = ""
+
+    def apply(self, edited: str | None = None) -> None:
+        self.commit(edited)
+
+
+Outcome = Say | Show | Open | Copy | Quit | Preview

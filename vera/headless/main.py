@@ -1,0 +1,70 @@
+"""Runs one turn or one command to its end."""
+
+import asyncio
+import os
+import signal
+import sys
+
+from vera.agent.session import Session
+from vera.errors import UsageError, VeraError
+from vera.headless.printer import Printer
+
+MAX_PIPED = 64 * 1024**2
+
+
+def _piped() -> str:
+    if sys.stdin is None or sys.stdin.isatty():
+        return ""
+    data = sys.stdin.buffer.read(MAX_PIPED + 1)
+    if len(data) > MAX_PIPED:
+        raise UsageError("Piped input may be 64 MB at most. Save it to a file and name that instead.")
+    return data.decode("utf-8-sig", errors="replace")
+
+
+async def _act(session: Session, text: str, piped: str, printer: Printer) -> bool:
+    await session.start()
+    if text.lstrip().startswith("/"):
+        from vera.commands.registry import is_command, run_command
+        from vera.headless.views import as_text
+
+        if is_command(text):
+            if outcome := await run_command(session, text):
+                printer.output(as_text(session, outcome))
+            return bool(outcome) or not printer.failed_to_compact
+    succeeded = await session.send(text, piped)
+    await session.context.compactor.finish()
+    return succeeded
+
+
+async def _run(session: Session, text: str, piped: str, printer: Printer) -> int:
+    work = asyncio.create_task(_act(session, text, piped, printer))
+    signals: list[int] = []
+
+    def stop(number: int) -> None:
+        signals.append(number)
+        work.cancel()
+
+    def stop_if_unread(_: object) -> None:
+        if printer.closed and not work.cancelling():  # further work would only cost money
+            work.cancel()
+
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        asyncio.get_running_loop().add_signal_handler(number, stop, number)
+    session.listeners += printer, stop_if_unread
+    try:
+        return 0 if await work else 1
+    except asyncio.CancelledError:
+        if signals:
+            printer.notice("Interrupted.")
+        return 128 + signals[0] if signals else 1
+    finally:
+        await session.aclose()
+
+
+def run(session: Session, text: str, *, jsonl: bool) -> int:
+    printer = Printer(jsonl=jsonl, notify=session.policy.notify)
+    status = asyncio.run(_run(session, text, _piped(), printer))
+    if printer.closed:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python would try again as it exits
+        raise VeraError(f"Could not write to stdout: {printer.closed.strerror}. The conversation is saved.")
+    return status

@@ -1,0 +1,61 @@
+"""The screens, as plain text."""
+
+from vera.agent.session import Session
+from vera.commands.outcomes import Open, Outcome, Preview, Quit
+from vera.commands.registry import COMMANDS
+from vera.commands.status import context_use, spending
+from vera.config.overrides import rows
+from vera.config.units import round_size
+from vera.errors import UsageError
+
+
+def _context(session: Session) -> list[str]:
+    report = session.context.report()
+    policy = report.policy
+    sizes = report.categories | {"Reserve": report.reserve, "Free": report.free}
+    return [
+        f"Context: {context_use(session)}",
+        f"Trims at {policy.trim_at:,} tokens and summarizes at {policy.trigger:,}",
+        "",
+        *(f"{name:<18}{tokens:>11,}{tokens / policy.working_window:>6.0%}" for name, tokens in sizes.items()),
+        *(f"MCP {name}: {tokens:,} of the tool results" for name, tokens in report.servers.items()),
+        "",
+        f"Pins: {report.pinned:,} of {report.pin_limit:,} tokens",
+        f"Spent: {spending(session)}",
+        *(["", "Largest items"] if report.largest else []),
+        *(f"{row.tokens:>9,}  #{row.id} {row.label[:60]}" for row in report.largest[:10]),
+    ]
+
+
+def _opened(session: Session, view: str) -> list[str]:
+    match view:
+        case "context":
+            return _context(session)
+        case "settings":
+            return [
+                f"{row.label:<27}{row.value:<10}{'set' if row.is_set else 'default':<9}{'live' if row.live else 'inert'}"
+                for row in rows(session.settings, session.policy)
+            ]
+        case "resume":
+            listings = session.shelf.listings()
+            return [f"{item.id}  {round_size(item.size()):>5}  {item.title()[:60]}" for item in listings]
+        case "help":
+            return [f"{f'/{command.name} {command.usage}':<26}{command.summary}" for command in COMMANDS]
+        case "model":
+            return [session.active_model().ref]
+        case "effort":
+            return [session.settings.config.effort or "default"]
+    raise UsageError(f"/{view} needs the screen. Run vera without -p.")
+
+
+def as_text(session: Session, outcome: Outcome) -> str:
+    match outcome:
+        case Open(view=view):
+            return "\n".join(_opened(session, view))
+        case Preview():
+            lines = [f"Preview, not applied: {outcome.before:,} → {outcome.after:,} tokens"]
+            lines += [*(f"Goes:  {line}" for line in outcome.goes), *(f"Stays: {line}" for line in outcome.stays)]
+            return "\n\n".join(filter(None, ("\n".join(lines), outcome.summary, outcome.ledger)))
+        case Quit():
+            return ""
+    return outcome.text

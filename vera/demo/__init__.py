@@ -1,0 +1,1 @@
+"""`vera --demo`: a scripted stand-in model drives the real tools and the real context manager."""

@@ -1,0 +1,78 @@
+"""Sets the demo up in a temporary folder, plays it, and says what is happening."""
+
+import asyncio
+import json
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from vera.agent.session import Session
+from vera.config.paths import Paths
+from vera.config.settings import Settings
+from vera.demo import project
+from vera.demo.script import ALL_TESTS, TESTS, TURNS
+from vera.demo.standin import WINDOW, StandIn
+from vera.demo.wall import comparison
+from vera.messages.chat import ToolCall
+from vera.messages.entries import CompactionEntry, ResultEntry, UserEntry
+from vera.messages.events import Appended, Event, Notice
+
+_OPENING = (
+    "Demo. The model is a scripted stand-in; the tools and the context manager are real. "
+    f"They work in a temporary folder, in a window of only {WINDOW:,} tokens."
+)
+_CAPTIONS = {
+    "cap": "Cap: that output was too long, so the model got its start, its end and the name of a file with all of it.",
+    "trim": "Trim: past 60% of the window, old tool results became short notes. No model call was needed.",
+    "summary": "Summary: past 82%, older history became one summary. What you typed is kept word for word beside it.",
+}
+_CLOSING = "Your turn: type anything, or try /context, /compact --restore and /settings."
+
+
+class Tour:
+    def __init__(self, pace: float = 1.0) -> None:
+        self._pace = pace
+        self._root = TemporaryDirectory(prefix="vera-demo-")
+        self._model = StandIn(pace)
+        self._captions = dict(_CAPTIONS)
+
+    def open_session(self) -> Session:
+        root = Path(self._root.name).resolve()
+        project.create(root / "shop")
+        settings = Settings(Paths.under(root / "home"), use_variables=False)
+        self._session = session = Session(settings, root / "shop", model=self._model)
+        # Only the script's own work is allowed unasked, in case the user switches to a real model here.
+        session.permissions.accept_edits = True
+        for arguments in (TESTS, ALL_TESTS):
+            session.permissions.grant(session.agent.toolbox.prepare(ToolCall("", "bash", json.dumps(arguments))))
+        session.listeners.append(self._follow)
+        return session
+
+    def _follow(self, event: Event) -> None:
+        match event.entry if isinstance(event, Appended) else None:
+            case UserEntry(text=text):
+                self._model.begin_turn(text)
+            case ResultEntry(saved=saved) if saved:
+                self._explain("cap")
+            case CompactionEntry(method=method):
+                self._explain(method)
+
+    def _explain(self, stage: str) -> None:
+        if caption := self._captions.pop(stage, None):
+            # After the other listeners, so that it follows what it explains.
+            asyncio.get_running_loop().call_soon(self._session.emit, Notice(caption))
+
+    async def play(self, send: Callable[[str], Awaitable[object]]) -> None:
+        session = self._session
+        conversation = session.conversation
+        session.emit(Notice(_OPENING))
+        for message in TURNS:
+            await asyncio.sleep(2 * self._pace)
+            if session.conversation is not conversation or session.model is not self._model:
+                return  # the user has moved on
+            await send(message)
+        session.emit(Notice(comparison(conversation.live, sum(session.agent.window.preamble.counted), WINDOW)))
+        session.emit(Notice(_CLOSING))
+
+    def close(self) -> None:
+        self._root.cleanup()

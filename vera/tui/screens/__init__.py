@@ -1,0 +1,1 @@
+"""The screens that slash commands open. `sheet`, `picker` and `cells` hold what they share."""

@@ -1,0 +1,133 @@
+"""The drawings of /context, as lines of text. Each reads without colour too."""
+
+from collections.abc import Sequence
+from itertools import groupby
+
+from textual.content import Content
+
+from vera.config.units import round_size
+from vera.context.report import CATEGORIES, Point, Report
+from vera.tui.screens.cells import FAINT, MUTED, cell, lines, plain
+
+RESERVE, FREE = "Reply reserve", "Free"
+_COLOURS = ("$secondary 60%", "$secondary", "$warning", "$success", "$primary", "$accent 55%", "$accent", "$error")
+_TEXTURES = "▓▒▞█▄▚▀▌"
+_MARKS = {  # the first that falls in a column is the one shown
+    "summary": ("▲", "summary", "$warning"),
+    "mechanical": ("▲", "summary", "$warning"),
+    "restore": ("↺", "restore", "$success"),
+    "trim": ("△", "trim", "$accent"),
+}
+_AXIS = 6  # columns for the labels of the history's scale
+
+Ink = tuple[str, str]  # a character and its style
+
+
+def inks(*, colour: bool) -> dict[str, Ink]:
+    """How each part of the window is drawn."""
+    used = zip("█" * len(CATEGORIES) if colour else _TEXTURES, _COLOURS, strict=True)
+    free = ("█", "$foreground 9%") if colour else ("·", "")
+    return dict(zip(CATEGORIES, used, strict=True)) | {RESERVE: ("░", "$foreground 35%"), FREE: free}
+
+
+def _line(cells: Sequence[Ink]) -> Content:
+    runs = groupby(cells, key=lambda ink: ink[1])
+    return Content.assemble(*(("".join(character for character, _ in run), style) for style, run in runs))
+
+
+def apportion(sizes: Sequence[int], width: int) -> list[int]:
+    """Columns for each size that add up to `width`, with at least one for whatever is not empty."""
+    total = max(sum(sizes), 1)
+    exact = [size * width / total for size in sizes]
+    columns = [max(round(share), size > 0) for share, size in zip(exact, sizes, strict=True)]
+    columns[columns.index(max(columns))] += width - sum(columns)
+    return columns
+
+
+def gauge(report: Report, ink: dict[str, Ink], width: int) -> Content:
+    """The whole window as one stacked bar, over the marks at which Vera trims and summarises."""
+    policy = report.policy
+    parts = {**report.categories, FREE: report.free, RESERVE: report.reserve}
+    columns = apportion(list(parts.values()), width)
+    bar = [ink[name] for name, count in zip(parts, columns, strict=True) for _ in range(count)]
+    marks = [("trim", policy.trim_at), *[("summary", policy.trigger)] * policy.auto]
+    ruler = [" "] * width
+    places = [min(tokens * width // sum(parts.values()), width - 1) for _, tokens in marks]
+    for place in places:
+        ruler[place] = "▴"
+    for (name, tokens), place in zip(marks, places, strict=True):
+        share = f"{tokens / policy.working_window:.0%}"
+        _label(ruler, place, f"{name} {share}", share)
+    return lines(_line(bar), plain("".join(ruler), MUTED))
+
+
+def _label(ruler: list[str], place: int, *labels: str) -> None:
+    """Write the first of `labels` that finds free room on either side of `place`."""
+    for label in labels:
+        for text, start in ((f" {label}", place + 1), (f"{label} ", place - len(label) - 1)):
+            if start >= 0 and ruler[start : start + len(text)] == [" "] * len(text):
+                ruler[start : start + len(text)] = text
+                return
+
+
+def breakdown(report: Report, ink: dict[str, Ink], width: int) -> list[Content]:
+    """A row for each category. Bars compare the categories in use with each other."""
+    parts = {**report.categories, RESERVE: report.reserve, FREE: report.free}
+    digits, room = len(f"{max(parts.values()):,}"), max(report.categories.values())
+    length = max(width - digits - 26, 0)
+    rows = []
+    for name, tokens in parts.items():
+        character, colour = ink[name]
+        used = name in report.categories
+        style = "" if tokens and used else MUTED
+        share = tokens / sum(parts.values())
+        halves = max(round(2 * length * tokens / room), tokens > 0) if used and length else 0
+        rows.append(
+            Content.assemble(
+                ("■ " if ink[FREE][0] == character else f"{character} ", colour if used else FAINT),
+                (f"{name:<17}{tokens:>{digits},}", style),
+                cell("" if not tokens else "<1%" if share < 0.005 else f"{share:.0%}", 5, MUTED, "right"),
+                "  ",
+                ("━" * (halves // 2) + "╸" * (halves % 2), colour),
+            ).truncate(width, pad=True)
+        )
+    return rows
+
+
+def _columns(points: Sequence[Point], width: int) -> list[tuple[int, str]]:
+    """The peak and the mark of each column. Few points are stretched over the width, and many share a column."""
+    columns = []
+    for column in range(width):
+        start, end = (-(-at * len(points) // width) for at in (column, column + 1))
+        marks = {point.mark for point in points[start:end]}
+        peak = max(point.tokens for point in points[start:end] or points[start - 1 : start])
+        columns.append((peak, next((mark for mark in _MARKS if mark in marks), "")))
+    return columns
+
+
+def history(report: Report, width: int, height: int) -> list[Content]:
+    """The size of each request, oldest first, over an axis that marks the compactions, and their count."""
+    policy, points = report.policy, report.history
+    columns = _columns(points, max(width - _AXIS, 1))
+    peak = max(tokens for tokens, _ in columns)
+    top = max(peak, policy.working_window) if 3 * peak > policy.working_window else 2 * peak
+    levels = max(height - 2, 1)
+    trigger_level = policy.trigger * levels // top if policy.auto else None
+    rows = []
+    for level in reversed(range(levels)):
+        blank = ("╌", FAINT) if level == trigger_level else (" ", "")
+        eighths = (max(round(8 * levels * tokens / top), 1) - 8 * level for tokens, _ in columns)
+        area = [("▁▂▃▄▅▆▇█"[min(filled, 8) - 1], "$primary 65%") if filled > 0 else blank for filled in eighths]
+        scale = policy.trigger if level == trigger_level else top if level == levels - 1 else 0
+        rows.append(cell(round_size(scale) if scale else "", _AXIS - 1, MUTED, "right").pad_right(1) + _line(area))
+    axis = [(_MARKS[mark][0], _MARKS[mark][2]) if mark else ("─", FAINT) for _, mark in columns]
+    return [*rows, _line(axis).pad_left(_AXIS), _legend(points).pad_left(_AXIS)]
+
+
+def _legend(points: Sequence[Point]) -> Content:
+    kinds = [_MARKS[point.mark] for point in points if point.mark in _MARKS]
+    counts = (
+        plain(f"{kind[0]} ", kind[2]) + plain(f"{kind[1]} ×{kinds.count(kind):,}", MUTED)
+        for kind in dict.fromkeys(kinds)
+    )
+    return Content("  ").join(counts) or plain("nothing compacted yet", MUTED)

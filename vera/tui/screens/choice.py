@@ -1,0 +1,52 @@
+"""A setting with a few named values."""
+
+from collections.abc import Mapping, Sequence
+
+from textual.content import Content
+
+from vera.agent.session import Session
+from vera.config.overrides import value_of
+from vera.tui.screens.cells import MUTED, NOTHING, plain, ticked
+from vera.tui.screens.picker import Picker
+
+Meanings = Mapping[str | bool | None, str]  # what each value means; None is the default
+Choice = tuple[str | bool | None, str]
+
+
+def name_of(value: object) -> str:
+    return (
+        {True: "on", False: "off", None: "Default"}[value] if value is None or isinstance(value, bool) else str(value)
+    )
+
+
+class ChoiceScreen(Picker[Choice, None]):
+    def __init__(self, session: Session, key: str, meanings: Meanings, *trail: str) -> None:
+        super().__init__(session, *trail)
+        self._key, self._meanings = key, meanings
+
+    def options(self, typed: str) -> Sequence[Choice]:
+        return list(self._meanings.items())
+
+    def _current(self) -> str | bool | None:
+        settings = self.session.settings
+        unset = None in self._meanings and not settings.is_set(self._key)
+        return None if unset else value_of(settings.saved, self._key)
+
+    def first(self) -> int:
+        return list(self._meanings).index(self._current())
+
+    def draw(self, option: Choice, width: int) -> Content:
+        value, meaning = option
+        return ticked(name_of(value), value == self._current(), 16) + plain(meaning, MUTED)
+
+    def explain(self, option: Choice) -> Content:
+        source = self.session.settings.overruled_by(self._key)
+        return plain(f"{source} takes the place of this setting for this run.", "$warning") if source else NOTHING
+
+    def keys(self) -> dict[str, str]:
+        return {"↑↓": "move", "Enter": "save", "Esc": "back without saving"}
+
+    async def choose(self, option: Choice) -> None:
+        with self.reporting("Not set: "):
+            self.session.save_settings({self._key: option[0]})
+            self.dismiss(None)

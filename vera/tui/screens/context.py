@@ -1,0 +1,125 @@
+"""/context: what fills the window, how it got there, and the largest items, to view, pin or trim."""
+
+from collections.abc import Sequence
+from itertools import zip_longest
+from typing import ClassVar
+
+from textual.app import ComposeResult
+from textual.binding import BindingType
+from textual.content import Content
+
+from vera.agent.session import Session
+from vera.context.report import Row
+from vera.text import one_line
+from vera.tui.screens import charts
+from vera.tui.screens.cells import MUTED, NOTHING, cell, lines, plain, spread
+from vera.tui.screens.page import PageScreen
+from vera.tui.screens.picker import Picker
+from vera.tui.screens.sheet import Drawn, bind
+
+GAP = 3
+PANEL_HEIGHT = 10  # a line for each category
+
+
+class ContextScreen(Picker[Row, None]):
+    DEFAULT_CSS = """
+    ContextScreen { padding-top: 0; }
+    ContextScreen > Widget { max-width: 160; }
+    ContextScreen > #overview { height: 16; }
+    ContextScreen > #message { margin-top: 0; }
+    """
+    BINDINGS: ClassVar[list[BindingType]] = [bind("p", "pin"), bind("t", "trim")]
+
+    def __init__(self, session: Session) -> None:
+        super().__init__(session, "Context")
+        self._overview = Drawn(self._draw_overview, "overview")
+        self._ink = charts.inks(colour=not self.app.no_color)
+
+    def body(self) -> ComposeResult:
+        yield from (self._overview, self.rows)
+
+    def options(self, typed: str) -> Sequence[Row]:
+        self._report, self._spend = self.session.context.report(), self.session.spend()
+        self._overview.refresh()
+        return self._report.largest
+
+    def aside(self) -> Content:
+        policy, model = self.session.policy, self.session.model
+        window = f"window from {policy.window_source}" if policy.window else "window unknown"
+        return plain(f"{one_line(model.ref, 34) if model else 'no model'} · {window}", MUTED)
+
+    def _draw_overview(self, width: int) -> Content:
+        left = max(width // 2 + 2, min(width, 38))
+        right = width - left - GAP
+        panels = zip_longest(charts.breakdown(self._report, self._ink, left), self._side(right), fillvalue=NOTHING)
+        return lines(
+            spread(self._headline(), self._cost(), width),
+            charts.gauge(self._report, self._ink, width),
+            NOTHING,
+            *(category.pad_right(GAP) + side for category, side in panels),
+            NOTHING,
+            spread(plain("Largest items", "bold"), self._pins(), width),
+        )
+
+    def _headline(self) -> Content:
+        figure, policy = self._report.figure, self._report.policy
+        if not policy.window:
+            return plain(f"{figure:,}", "bold") + plain(f" tokens; planning for {policy.working_window:,}", MUTED)
+        used = plain(f"{figure / policy.window:.0%}  {figure:,}", "bold")
+        return used + plain(f" of {policy.window:,} tokens", MUTED)
+
+    def _cost(self) -> Content:
+        spend = self._spend
+        hits = "–" if spend.cache_hit is None else f"{spend.cache_hit:.0%}"
+        cost = "–" if spend.cost is None else f"{'~' * spend.estimated}${spend.cost:,.2f}"
+        return Content.assemble(("cache hits ", MUTED), hits, ("   cost ", MUTED), cost)
+
+    def _pins(self) -> Content:
+        return plain(f"pins hold {self._report.pinned:,} of {self._report.pin_limit:,} tokens", MUTED)
+
+    def _side(self, width: int) -> list[Content]:
+        """The history, which gives up some of its lines to the MCP servers, if there are any."""
+        shares = [(f"MCP {name}", tokens) for name, tokens in self._report.servers.items()]
+        if len(shares) > 3:
+            shares[2:] = [(f"MCP, {len(shares) - 2} others", sum(tokens for _, tokens in shares[2:]))]
+        servers = [spread(cell(name, width, MUTED).rstrip(), plain(f"{tokens:,}"), width) for name, tokens in shares]
+        chart = charts.history(self._report, width, PANEL_HEIGHT - 1 - len(servers))
+        return [plain("Over time", "bold"), *chart, *servers]
+
+    def draw(self, option: Row, width: int) -> Content:
+        state = "pinned" if option.pinned else "trimmed" if option.trimmed else ""
+        return Content.assemble(
+            cell(f"{option.tokens:,}", len(f"{self.shown[0].tokens:,}"), align="right").pad_right(2),
+            cell(option.label, width - len(f"{self.shown[0].tokens:,}") - 26),
+            cell(state, 9, "$warning" if option.pinned else MUTED, "right").pad_right(2),
+            cell(option.category, 13, MUTED, "right"),
+        )
+
+    def empty(self) -> str:
+        return "Nothing yet. Messages and tool results will be listed here."
+
+    def keys(self) -> dict[str, str]:
+        if not self.shown:
+            return {"Esc": "close"}
+        pin = "unpin" if self.shown[self.rows.cursor].pinned else "pin"
+        return {"↑↓": "move", "Enter": "view", "p": pin, "t": "trim", "Esc": "close"}
+
+    async def choose(self, option: Row) -> None:
+        await self.app.push_screen(PageScreen(option.label, self.session.context.text_of(option.id)))
+
+    async def action_pin(self) -> None:
+        if item := await self.highlighted():
+            with self.reporting():
+                self.session.context.toggle_pin(item.id)
+                self.reload()
+                self.say("Unpinned." if item.pinned else "Pinned: it stays word for word through every compaction.")
+
+    async def action_trim(self) -> None:
+        if item := await self.highlighted():
+            with self.reporting():
+                before = self._report.figure
+                self.session.context.trim_item(item.id)
+                self.reload()
+                self.say(
+                    f"Trimmed to a note: {before:,} → {self._report.figure:,} tokens. /compact --restore undoes it."
+                )

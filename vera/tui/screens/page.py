@@ -1,0 +1,56 @@
+"""A long read-only text. It is drawn by the transcript's pager, so its length costs nothing."""
+
+from typing import ClassVar
+
+from textual.app import ComposeResult
+from textual.binding import BindingType
+
+from vera.tui.items import Fixed, Item
+from vera.tui.pager import TOP, Pager
+from vera.tui.parts import words
+from vera.tui.screens.sheet import Sheet, bind
+
+
+class Reader(Sheet[None]):
+    DEFAULT_CSS = "Reader > Pager { height: 1fr; max-width: 100%; margin-bottom: 1; }"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        bind("up", "move(-1)"),
+        bind("down", "move(1)"),
+        bind("pageup", "page(-1)"),
+        bind("pagedown,space", "page(1)"),
+        bind("home", "top"),
+        bind("end", "bottom"),
+    ]
+
+    def __init__(self, *trail: str) -> None:
+        super().__init__(*trail)
+        self._pager = Pager()
+
+    def read(self, *items: Item) -> None:
+        items[0].spaced = False
+        self._pager.items = list(items)
+        self.action_top()
+
+    def body(self) -> ComposeResult:
+        yield self._pager
+
+    def keys(self) -> dict[str, str]:
+        return {"↑↓ PgUp PgDn": "scroll", "Esc": "close"}
+
+    def action_move(self, lines: int) -> None:
+        self._pager.move(lines)
+
+    def action_page(self, pages: int) -> None:
+        self._pager.turn_page(pages)
+
+    def action_top(self) -> None:
+        self._pager.go_to(TOP)
+
+    def action_bottom(self) -> None:
+        self._pager.go_to(None)
+
+
+class PageScreen(Reader):
+    def __init__(self, title: str, text: str) -> None:
+        super().__init__(title)
+        self.read(Fixed(*words(text)))

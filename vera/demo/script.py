@@ -74,12 +74,37 @@ TURNS = {
             "- **An empty cart** is charged 4.95 for shipping, because its subtotal is under the threshold. "
             "If a total is ever shown before the first item is added, it will look wrong.\n"
             "- **A negative quantity** is accepted by `add` and lowers the total. That may be how refunds are meant "
-            "to work; if so, an exact half cent of refunded tax rounds towards zero, unlike the sale that it undoes.\n\n"
+            "to work; if so, half a cent of refunded tax rounds towards zero, unlike the sale that it undoes.\n\n"
             "I would fix the first two and ask whoever owns refunds about the third. All three change behaviour that "
             "callers may rely on, so I have left them as they are."
         ),
     ),
-    "Leave those. Run everything one last time.": (
+    "Leave those. Draft the pull request.": (
+        Step(
+            "## Fix free shipping at the threshold, and round tax\n\n"
+            "Two checkout totals were a few cents or a few dollars off. Both fixes are one line of `cart.py`.\n\n"
+            "### What changes for customers\n\n"
+            "- An order of exactly 50.00 now ships free. Before, it was charged 4.95, although the shop promises free "
+            "shipping from 50.00. Orders above and below that amount are not affected.\n"
+            "- Tax is rounded to the nearest cent, with halves going up. Before, fractions of a cent were dropped, "
+            "so about half of all orders will now be one cent dearer. No order changes by more than that.\n\n"
+            "### Why this way\n\n"
+            "Amounts stay in whole cents throughout. The rates in `rates.py` are already integers, in tenths of a "
+            "per cent, so the tax can be found by multiplying, adding half the divisor and dividing once. That avoids "
+            "both a float and a dependency on `decimal`, and gives the same answer on every platform.\n\n"
+            "### Before you merge\n\n"
+            "1. Stored orders keep the totals that they were placed with. Anything that recomputes an old total, such "
+            "as a refund or a reprinted invoice, may now differ from the original by one cent.\n"
+            "2. Reports that compare tax collected month by month will show a small step up on the day of release.\n"
+            "3. If some region's law asks for rounding line by line, `tax()` will need a second rule.\n\n"
+            "### Left for later\n\n"
+            "An unknown region still raises `KeyError`, an empty cart is still charged for shipping, and negative "
+            "quantities are still accepted. Each needs a decision from whoever owns checkout.\n\n"
+            "### Testing\n\n"
+            "`./test` covers both sides of the shipping threshold and the rounding of 19.99 at 8.5%."
+        ),
+    ),
+    "Run everything one last time.": (
         Step("", "bash", ALL_TESTS),
         Step("", "grep", {"pattern": "float|int\\(| / ", "path": "cart.py"}),
         Step("All 303 checks pass. Both fixes are in `cart.py`, and every amount is still a whole number of cents."),

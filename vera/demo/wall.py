@@ -22,7 +22,7 @@ def comparison(entries: Sequence[Entry], preamble: int, window: int) -> str:
         elif isinstance(entry, AssistantEntry):
             without = "" if walled else _bar(whole, window) if whole <= window else f"✗ the wall: {whole:,} tokens"
             walled = whole > window
-            with_it = _bar(min(entry.request_tokens, window), window)
+            with_it = _bar(entry.usage.input if entry.usage else entry.request_tokens, window)
             lines.append(f"{len(lines) - 2:>4}  {without:<29}{with_it}  {', '.join(done)}".rstrip())
             done = []
         if isinstance(entry, UserEntry | AssistantEntry | ResultEntry):

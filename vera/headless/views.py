@@ -33,7 +33,8 @@ def _opened(session: Session, view: str) -> list[str]:
             return _context(session)
         case "settings":
             return [
-                f"{row.label:<27}{row.value:<10}{'set' if row.is_set else 'default':<9}{row.status}"
+                f"{row.label:<27}{row.value:<10}{'set' if row.is_set else 'default':<9}"
+                + ("live" if row.live else "inert")
                 for row in rows(session.settings, session.policy)
             ]
         case "resume":

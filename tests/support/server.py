@@ -12,6 +12,7 @@ import sys
 import threading
 import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import urlsplit
 
 from tests.support.server_apis import APIS
 from tests.support.server_types import IMAGE_TOKENS, Call, Canned, Invalid, Message, Seen, count
@@ -158,11 +159,12 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         raw = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         headers = {name.lower(): value for name, value in self.headers.items()}
-        path, api = self.path.partition("?")[0], APIS[self.server.api]
+        path, api = urlsplit(self.path).path, APIS[self.server.api]
         self.server.visits.append((path, headers))
         if path != api.route:
             page = self.server.page(path)
-            return self._send_whole(page if isinstance(page, Canned) else Canned(status=200 if page else 404, body=page or {}))  # fmt: skip # noqa: E501
+            found = Canned(body=page) if page else Canned("Not found", status=404)
+            return self._send_whole(page if isinstance(page, Canned) else found)
         seen, reply, events = self.server.serve(raw, headers)
         try:
             self._wait(reply.delay)

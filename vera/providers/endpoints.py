@@ -73,7 +73,9 @@ class Endpoint:
         return self.path.removesuffix("/v1").removesuffix("/api")
 
     def url(self, path: str) -> str:
-        return urlsplit(self.base_url)._replace(path=path).geturl()
+        """`path` on this server. A query in the address, such as Azure's api-version, is kept."""
+        base, (path, _, query) = urlsplit(self.base_url), path.partition("?")
+        return base._replace(path=path, query=base.query or query).geturl()
 
     def run_by(self, *vendors: str) -> bool:
         """Whether the address, or the name that the user gave it, is that of one of `vendors`."""

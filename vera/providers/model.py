@@ -45,7 +45,8 @@ class RemoteModel:
         self._survey = Survey(self._transport, (patience or HOSTED).look_up)
         self._limits = LearntLimits(settings.paths)
         self._describing = asyncio.Lock()
-        self._described = self._sum_must_fit = False
+        self._look_ups_left = 2  # a server that gives replies but fails look-ups is soon left in peace
+        self._sum_must_fit = False
         self._catalogued: int | None = None
         self._adopt(Served(name, endpoint.api))
 
@@ -107,9 +108,9 @@ class RemoteModel:
     async def _look_up(self) -> None:
         async with self._describing:
             try:
-                if not self._described:
+                if self._look_ups_left:
                     self._adopt(await self._survey.model(*self._names))
-                    self._described = True
+                    self._look_ups_left = 0
             finally:
                 served = self._served
                 if not (served.window or served.serial or self._catalogued) and catalogue.may_know(self.ref):
@@ -120,17 +121,19 @@ class RemoteModel:
         await (self.describe() if self._served.name else self._look_up())
         request = replace(request, messages=sendable(request.messages, self.ref))
         cap = self._cap(request.room)
-        body = self._dialect.body(request, cap, self._published)
+        dialect, quirks = self._dialect, set(self._dialect.quirks)
+        body = dialect.body(request, cap, self._published)
         while True:
             try:
-                return await self._send(body, Draft(request, on_event))
+                return await self._send(dialect, body, Draft(request, on_event))
             except Complaint as complaint:
                 images = any(not isinstance(m, AssistantMessage) and m.images for m in request.messages)
                 error = classify(complaint, self._endpoint, sent_images=images)
                 self._learn(error, complaint)
             cap = error.cap if isinstance(error, ReplyWontFit) else cap
-            refused, body = body, self._dialect.body(request, cap, self._published)
+            refused, body = body, dialect.body(request, cap, self._published)
             if body == refused:
+                dialect.quirks = quirks  # they did not help
                 raise error
 
     def _cap(self, room: int | None) -> int | None:
@@ -139,10 +142,10 @@ class RemoteModel:
             return max(1, min(room, self._served.max_output or room))
         return None
 
-    async def _send(self, body: Json, draft: Draft) -> Reply:
-        reader = self._dialect.reader(draft)
-        await receive(self._transport.stream(self._dialect.path, body), reader, self._timing, self._endpoint.name)
-        self._described = True  # a server that answers requests but not look-ups is not asked again
+    async def _send(self, dialect: Dialect, body: Json, draft: Draft) -> Reply:
+        reader = dialect.reader(draft)
+        await receive(self._transport.stream(dialect.path, body), reader, self._timing, self._endpoint.name)
+        self._look_ups_left = max(0, self._look_ups_left - 1)
         return draft.reply(self.ref, reader.kept(), bound=reader.bound)
 
     def _learn(self, error: ModelError, complaint: Complaint) -> None:

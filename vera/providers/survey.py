@@ -1,6 +1,7 @@
 """Asking a server what it serves. Each kind of server publishes its window in a different place."""
 
 import asyncio
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -75,8 +76,8 @@ class Survey:
     async def models(self) -> list[Served]:
         """Everything that the server lists, with the windows that the list gives."""
         if self._endpoint.api == "ollama":
-            return self._ollama_models(await self._page("/api/tags"))
-        entries = _named(await self._page(f"{self._endpoint.path}/models", root=False), "data", "id")
+            return self._ollama_models(await self._own_page("/api/tags"))
+        entries = _named(await self._page(f"{self._endpoint.path}/models"), "data", "id")
         models = [self._listed(name, entry) for name, entry in entries.items()]
         if self._endpoint.run_by("gemini"):
             return await self._with_gemini_windows(models)
@@ -98,31 +99,34 @@ class Survey:
     async def details(self, model: Served, *, listed: bool = True) -> Served:
         """What only a question about this one model reveals."""
         if model.api == "anthropic" and not listed:  # an alias
-            return self._listed(model.name, await self._page(f"{self._endpoint.path}/models/{model.name}", root=False))
+            return self._listed(model.name, await self._page(f"{self._endpoint.path}/models/{model.name}"))
         if model.api != "ollama":
             return model
-        page = await self._page("/api/show", {"model": model.name})
+        page = await self._own_page("/api/show", {"model": model.name})
         info, able = _at(page, "model_info"), _at(page, "capabilities")
         sizes = info.items() if isinstance(info, dict) else ()
         trained = next((whole_number(size) for key, size in sizes if key.endswith(".context_length")), None)
-        lacks = frozenset(name for name in ("tools", "thinking") if isinstance(able, list) and name not in able)
+        lacks = frozenset({"thinking"} if isinstance(able, list) and "thinking" not in able else ())
         return replace(model, window=trained or None, lacks=lacks, serial=True, unloaded=True)
 
     async def loaded_window(self, model: Served) -> int | None:
         """The window of a model that has just answered."""
         if model.api != "ollama":
             return (await self.model(model.name)).window
-        running = _named(await self._page("/api/ps"), "models", "name")
+        running = _named(await self._own_page("/api/ps"), "models", "name")
         return _size(running.get(model.name) or running.get(f"{model.name}:latest"), "context_length")
 
-    async def _page(self, path: str, body: object = None, *, root: bool = True, **headers: str) -> Any:
+    async def _page(self, path: str, body: object = None, key_header: str = "") -> Any:
         try:
-            where = self._endpoint.root + path if root else path
-            return await self._transport.look_up(where, self._seconds, body, headers)
+            return await self._transport.look_up(path, self._seconds, body, key_header)
         except Complaint as complaint:
             if complaint.status in (401, 429, 503):  # 503 is llama.cpp while it loads the model
                 raise classify(complaint, self._endpoint) from None
             return None
+
+    async def _own_page(self, path: str, body: object = None) -> Any:
+        """A page that a local server keeps outside /v1."""
+        return await self._page(self._endpoint.root + path, body)
 
     def _listed(self, name: str, entry: Any) -> Served:
         lacks = (key for key, path in _ABILITIES.items() if _at(entry, f"capabilities.{path}.supported") is False)
@@ -134,15 +138,18 @@ class Survey:
         return [Served(name, "ollama", serial=True) for name in _named(tags, "models", "name")]
 
     async def _with_gemini_windows(self, models: list[Served]) -> list[Served]:
-        path, key = self._endpoint.path.removesuffix("/openai") + "/models", self._endpoint.key.value
-        native = _named(await self._page(path, root=False, **{"x-goog-api-key": key}), "models", "name")
+        path, native = self._endpoint.path.removesuffix("/openai") + "/models?pageSize=1000", {}
+        with suppress(ModelError):
+            native = _named(await self._page(path, key_header="x-goog-api-key"), "models", "name")
         sized = ((model, model.window or _size(native.get(model.name), "inputTokenLimit")) for model in models)
         return [replace(model, name=model.name.removeprefix("models/"), window=window) for model, window in sized]
 
     async def _as_local_server(self, models: list[Served]) -> list[Served]:
         """Tell llama.cpp, LM Studio and Ollama apart by their own pages."""
         paths = ("/props", "/api/v1/models", "/api/v0/models", "/api/tags", "/api/version")
-        props, studio, old_studio, tags, version = await asyncio.gather(*map(self._page, paths), return_exceptions=True)
+        props, studio, old_studio, tags, version = await asyncio.gather(
+            *map(self._own_page, paths), return_exceptions=True
+        )
         if window := _size(props, "default_generation_settings.n_ctx"):
             return [replace(model, window=window, serial=True) for model in models or [self._listed("default", None)]]
         if studio_models := _named(studio, "models", "key") or _named(old_studio, "data", "id"):

@@ -2,7 +2,7 @@
 
 import asyncio
 import json
-from collections.abc import AsyncGenerator, AsyncIterator, Mapping
+from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import aclosing, asynccontextmanager
 from typing import Any
 
@@ -28,12 +28,10 @@ class Transport:
         self.endpoint = endpoint
         self._client: httpx.AsyncClient | None = None
 
-    async def look_up(
-        self, path: str, seconds: float, body: object = None, headers: Mapping[str, str] | None = None
-    ) -> Any:
+    async def look_up(self, path: str, seconds: float, body: object = None, key_header: str = "") -> Any:
         """The JSON at `path`; Complaint or ModelError if there is none."""
         try:
-            async with asyncio.timeout(seconds), self._exchange(path, body, headers) as response:
+            async with asyncio.timeout(seconds), self._exchange(path, body, key_header) as response:
                 return _parsed(await _read(response, MAX_BODY))
         except TimeoutError:
             raise Transient(f"{self.endpoint.origin} did not answer within {seconds:g} s.") from None
@@ -64,9 +62,8 @@ class Transport:
             await client.aclose()
 
     @asynccontextmanager
-    async def _exchange(
-        self, path: str, body: object, headers: Mapping[str, str] | None = None
-    ) -> AsyncIterator[httpx.Response]:
+    async def _exchange(self, path: str, body: object, key_header: str = "") -> AsyncIterator[httpx.Response]:
+        headers = self._headers(key_header)
         self._client = self._client or self._open()
         method, content = ("GET", None) if body is None else ("POST", _serialised(body))
         try:
@@ -78,10 +75,9 @@ class Transport:
             raise self._explained(error) from None
 
     def _open(self) -> httpx.AsyncClient:
-        endpoint, headers = self.endpoint, self._headers()
+        endpoint = self.endpoint
         try:
             return httpx.AsyncClient(
-                headers=headers,
                 timeout=httpx.Timeout(None, connect=CONNECT_SECONDS),
                 limits=httpx.Limits(keepalive_expiry=50),
                 # Loading certificates takes 30 ms, and plain HTTP, with no redirects, never uses them.
@@ -91,7 +87,7 @@ class Transport:
         except (OSError, ValueError, ImportError) as error:
             raise ModelError(f"The proxy or certificate variables cannot be used: {error}") from None
 
-    def _headers(self) -> dict[str, str]:
+    def _headers(self, key_header: str) -> dict[str, str]:
         name, key = self.endpoint.name, self.endpoint.key
         if key.variable and not key.value:
             raise ModelError(f"There is no key for {name}. Set {key.variable}, or add a key with /model.")
@@ -99,8 +95,10 @@ class Transport:
             raise ModelError(f"The key in {key.variable or 'keys.json'} holds a space or another stray character.")
         headers = {"Content-Type": "application/json", "User-Agent": f"vera/{__version__}"}
         if self.endpoint.api == "anthropic":
-            return headers | {"anthropic-version": "2023-06-01"} | ({"x-api-key": key.value} if key.value else {})
-        return headers | ({"Authorization": f"Bearer {key.value}"} if key.value else {})
+            headers["anthropic-version"], key_header = "2023-06-01", "x-api-key"
+        if key.value:
+            headers[key_header or "Authorization"] = key.value if key_header else f"Bearer {key.value}"
+        return headers
 
     def _explained(self, error: Exception) -> ModelError:
         where, cause = self.endpoint.origin, str(error) or type(error).__name__

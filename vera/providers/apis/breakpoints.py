@@ -18,6 +18,8 @@ class Breakpoints:
         """The end, for the next step; the last message that the next trim will spare; and the best earlier entry."""
         messages = request.messages[: len(request.messages) - request.aside]
         earlier, earlier_marks = self._sent.get(request.cache_key, ((), set()))
+        if messages == earlier and not request.aside:
+            return earlier_marks  # a retry
         shared = next((at for at, pair in enumerate(zip(earlier, messages, strict=False)) if pair[0] != pair[1]), None)
         intact = [mark for mark in earlier_marks if mark < (len(messages) if shared is None else shared)]
         marks = {len(messages) - 1, _before_trimmable(messages), max(intact, default=_before_last_reply(messages))}

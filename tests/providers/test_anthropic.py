@@ -1,0 +1,111 @@
+from dataclasses import replace
+
+import pytest
+
+from tests.providers.kit import CALL, HI, stream
+from tests.support.server import Canned
+from vera.errors import ReplayRejected
+from vera.messages.chat import ToolMessage, UserMessage
+
+
+@pytest.fixture
+def api():
+    return "anthropic"
+
+
+def described(**fields):
+    return {"/v1/models": {"data": [{"id": "mock", "max_input_tokens": 200_000, **fields}]}}
+
+
+def blocks(*contents, stop="tool_use"):
+    starts = [{"type": "content_block_start", "index": at, "content_block": block} for at, block in enumerate(contents)]
+    return stream(*starts, {"type": "message_delta", "delta": {"stop_reason": stop}})
+
+
+async def test_steps_trims_and_summaries_all_hit_the_cache(serve, api):
+    link = serve(lambda seen: Canned(calls=[CALL]), api=api)
+    history, requests = [HI], link.server.requests
+
+    def trimmed(before):
+        old = [replace(m, text="[trimmed]") if isinstance(m, ToolMessage) else m for m in history[:before]]
+        return old + history[before:]
+
+    for _ in range(30):
+        history = await link.step(*history, result="line\n" * 200)
+    assert [seen.cached for seen in requests[1:]] == [seen.tokens for seen in requests[:-1]]
+
+    history = await link.step(*trimmed(21))
+    history = await link.step(*history)
+    await link.ask(*trimmed(55))  # the first change lies more than 20 positions before any new breakpoint
+    await link.ask(*history[:21], HI)
+    assert requests[-2].cached == requests[-1].cached > requests[0].tokens
+
+    await link.ask(UserMessage("A summary."), HI)
+    assert requests[-1].cached > 0
+
+
+async def test_a_summary_request_pays_for_no_cache_write(serve, api):
+    link = serve(["Hello.", "Summary."], api=api)
+    await link.ask(HI)
+    assert (await link.ask(HI, UserMessage("Summarise."), aside=True)).usage.cache_written == 0
+
+
+async def test_interleaved_and_redacted_thinking_return_intact_and_in_order(serve, api):
+    content = [
+        {"type": "redacted_thinking", "data": "b3BhcXVl"},
+        {"type": "text", "text": "First this."},
+        {"type": "tool_use", "id": "toolu_1", "name": "read", "input": {"path": "a"}},
+        {"type": "redacted_thinking", "data": "bW9yZQ=="},
+        {"type": "text", "text": "Then that."},
+        {"type": "tool_use", "id": "toolu_2", "name": "read", "input": {}},
+    ]
+    link = serve([blocks(*content), "Done."], api=api)
+    await link.ask(*await link.step())
+    assert link.body["messages"][1]["content"] == content
+
+
+async def test_thinking_is_bound_to_the_history_before_it(serve, api):
+    link = serve([Canned(calls=[CALL], reasoning="Hm."), "Done."], api=api)
+    _, reply, result = await link.step()
+    assert reply.replay.bound
+    with pytest.raises(ReplayRejected):
+        await link.ask(UserMessage("edited"), reply, result)
+    assert len(link.server.invalid) == 1
+
+
+async def test_thinking_without_a_signature_is_not_kept(serve, api):
+    reply = await serve([blocks({"type": "thinking", "thinking": "Cut o"}, stop="max_tokens")], api=api).ask()
+    assert (reply.reasoning, reply.replay, reply.finish) == ("Cut o", None, "length")
+
+
+async def test_effort_uses_adaptive_thinking(serve, api):
+    link = serve(lambda seen: "Hello.", api=api)
+    await link.ask(effort="medium")
+    assert (link.body["thinking"]["type"], link.body["output_config"]) == ("adaptive", {"effort": "medium"})
+    await link.ask(effort="off")
+    assert link.body["thinking"] == {"type": "disabled"}
+    await link.ask()
+    assert "thinking" not in link.body
+
+
+async def test_an_older_model_gets_a_budget_except_in_a_loop_whose_thinking_was_removed(serve, api):
+    pages = described(capabilities={"thinking": {"types": {"adaptive": {"supported": False}}}})
+    link = serve(lambda seen: Canned(calls=[CALL], reasoning="Hm."), api=api, pages=pages)
+    user, reply, result = await link.step(effort="low")
+    await link.ask(user, reply, result, effort="low")
+    assert link.body["thinking"] == {"type": "enabled", "budget_tokens": 2048}
+    await link.ask(user, replace(reply, replay=None), result, effort="low")
+    assert "thinking" not in link.body
+
+
+async def test_the_cap_is_within_the_room_and_what_the_model_can_write(serve, api):
+    link = serve(lambda seen: "Hello.", api=api, pages=described(max_tokens=8192))
+    for room in (None, 100_000, 500):
+        await link.ask(room=room)
+    assert [seen.cap for seen in link.server.requests] == [8192, 8192, 500]
+
+
+async def test_an_unpublished_output_limit_is_learnt(serve, api):
+    link = serve([Canned("max_tokens: 32000 > 4096, which is the maximum allowed", status=400), "Hello."], api=api)
+    await link.ask()
+    assert link.body["max_tokens"] == 4096

@@ -1,0 +1,162 @@
+import asyncio
+import socket
+
+import pytest
+
+from tests.providers.kit import delta, picture, stream, until
+from tests.support.server import Canned
+from vera.errors import ImageRejected, ModelError, Overflow, PayloadTooLarge, ReplayRejected
+from vera.messages.chat import UserMessage
+
+LLAMA = "request (9000 tokens) exceeds the available context size (8192 tokens), try increasing it"
+SUM = "This model's maximum context length is 8192 tokens. However, you requested {} tokens ({} in the messages, {} in the completion)."  # noqa: E501
+AT_LEAST = "This model's maximum context length is 8192 tokens. However, you requested {} output tokens and your prompt contains at least {} input tokens."  # noqa: E501
+
+
+def refusal(message, status=400, headers=None, **fields):
+    return Canned(status=status, body={"error": {"message": message, **fields}}, headers=headers or {})
+
+
+@pytest.mark.parametrize(
+    ("answer", "limit", "counted"),
+    [
+        (refusal("Input tokens exceed the configured limit of 8,192 tokens. Your messages resulted in 9,000 tokens."), 8192, 9000),  # noqa: E501
+        (refusal("Too long.", code="context_length_exceeded"), None, None),
+        (refusal("prompt is too long: 9000 tokens > 8192 maximum"), 8192, 9000),
+        (refusal("input length and `max_tokens` exceed context limit: 8100 + 4000 > 8192"), 8192, 8100),
+        (refusal("This endpoint's maximum context length is 8192 tokens. However, you requested about 9000 tokens"), 8192, 9000),  # noqa: E501
+        (refusal(SUM.format(9100, 9000, 100)), 8192, 9000),
+        (Canned(status=400, body={"object": "error", "message": AT_LEAST.format(0, 8193)}), 8192, 8193),
+        (refusal(LLAMA, 500), 8192, 9000),
+        (refusal("Too long.", type="exceed_context_size_error", n_prompt_tokens=9000, n_ctx=8192), 8192, 9000),
+        (refusal(LLAMA, 200, code=400), 8192, 9000),
+        (stream({"error": {"message": LLAMA}}), 8192, 9000),
+        (stream(f'event: error\ndata: {{"message": "{LLAMA}"}}\n\n'), 8192, 9000),
+        (Canned(status=400, body={"error": "tokens to keep from the initial prompt is greater than the context length"}), None, None),  # noqa: E501
+        (Canned(status=400, body=[{"error": {"message": "The input token count (9000) exceeds the maximum number of tokens allowed (8192)."}}]), 8192, 9000),  # noqa: E501
+        (refusal("Please reduce the length of the messages or completion."), None, None),
+        (refusal("Prompt contains 9000 tokens, too large for model with 8192 maximum context length"), 8192, 9000),
+        (refusal("the prompt is longer than the context length currently available to the model"), None, None),
+        (refusal("Request too large for model on tokens per min (TPM): Limit 6000, Requested 9000", 413), None, None),
+    ],
+)  # fmt: skip
+async def test_every_shape_of_overflow_is_recognised(serve, answer, limit, counted):
+    link = serve([answer])
+    with pytest.raises(Overflow) as caught:
+        await link.ask()
+    assert (caught.value.limit, caught.value.counted) == (limit, counted)
+    assert link.model.info.window == (limit or link.server.window)
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        refusal("Rate limit reached on tokens per min (TPM): Limit 30000, Requested 900. Reduce the length of the messages.", 429),  # noqa: E501
+        refusal("Too many tokens, please wait before trying again."),
+        refusal("You exceeded your current quota", 429),
+        refusal("Context size has been exceeded.", 500),
+        refusal("Overloaded", 529),
+        refusal("Try again", 400, {"x-should-retry": "true"}),
+        refusal("Credit is held by other requests", 402, {"Retry-After": "0"}),
+        Canned(status=502, body="<html>Bad gateway</html>"),
+        stream(delta(content="Half"), delta("insufficient_system_resource")),
+        stream(delta(content="Half")),
+        stream(delta(content="Half"), "data: {not json\n\n", delta("stop")),
+        stream(delta(tool_calls=[{"function": {"name": "read", "arguments": '{"pa'}}]), "data: [DONE]\n\n"),
+    ],
+)  # fmt: skip
+async def test_a_passing_failure_leads_to_a_visible_wait_and_never_to_compaction(serve, answer):
+    link = serve([answer, "Fine."])
+    assert (await link.ask()).text == "Fine."
+    assert [retry.attempt for retry in link.retries] == [1]
+
+
+@pytest.mark.parametrize(
+    ("answer", "advice"),
+    [
+        (refusal("No", 429, code="insufficient_quota"), "quota or credit is spent"),
+        (refusal("No", 429, details={"error_code": "enforced_spend_limit_reached"}), "quota or credit is spent"),
+        (refusal("No", 429, details=[{"quotaId": "RequestsPerDayPerProject"}]), "quota or credit is spent"),
+        (refusal("Your credit balance is too low"), "quota or credit is spent"),
+        (refusal("Insufficient Balance", 402), "quota or credit is spent"),
+        (refusal("Who are you?", 401), "wants a key"),
+        (refusal("API key not valid."), "wants a key"),
+        (refusal("smol does not support tools"), "Choose another with /model"),
+        (refusal("No endpoints found that support tool use.", 404), "does not support tools"),
+        (refusal("No such model", 404), "Check the model's name"),
+        (refusal("Broken", 500, {"x-should-retry": "false"}), "Broken"),
+        (refusal("Slow down", 429, {"Retry-After": "7200"}), "wait of 120 minutes"),
+        (Canned(body="<html>", headers={"Content-Type": "text/html"}), "web page"),
+    ],
+)
+async def test_a_lasting_failure_is_not_retried_and_says_what_to_do(serve, answer, advice):
+    link = serve(lambda seen: answer)
+    with pytest.raises(ModelError, match=advice) as caught:
+        await link.ask()
+    assert (type(caught.value), len(link.server.requests)) == (ModelError, 1)
+
+
+@pytest.mark.parametrize(
+    ("answer", "error"),
+    [
+        (refusal("Request exceeds the maximum size", 413, type="request_too_large"), PayloadTooLarge),
+        (refusal("image input is not supported - hint: provide the mmproj", 500), ImageRejected),
+        (refusal("Invalid `signature` in `thinking` block"), ReplayRejected),
+        (refusal("Could not be verified", code="invalid_encrypted_content"), ReplayRejected),
+    ],
+)
+async def test_a_failure_that_the_agent_can_repair_has_its_own_type(serve, tmp_path, answer, error):
+    link = serve([answer])
+    with pytest.raises(error):
+        await link.ask(UserMessage("look", (picture(tmp_path),)))
+    assert len(link.server.requests) == 1
+
+
+@pytest.mark.parametrize(
+    ("answer", "seconds"),
+    [
+        (refusal("Wait", 429, {"Retry-After": "90.5"}), 90.5),
+        (refusal("Wait", 429, {"retry-after-ms": "70000", "Retry-After": "1"}), 70),
+        (refusal("Wait", 429, details=[{"retryDelay": "41s"}]), 41),
+        (refusal("Wait", 503, {"Retry-After": "Wed, 21 Oct 2015 07:28:00 GMT"}), 0),
+    ],
+)
+async def test_the_wait_is_what_the_server_asks_for_and_can_be_cancelled(serve, answer, seconds):
+    link = serve([answer, Canned(stall=True)])
+    asking = asyncio.create_task(link.ask())
+    await until(lambda: link.retries)
+    asking.cancel()
+    await asyncio.wait([asking])
+    assert link.retries[0].seconds == seconds
+    assert asking.cancelled()
+
+
+async def test_retries_are_bounded(serve):
+    link = serve(lambda seen: refusal("Out of \x1b[2Jorder", 500))
+    with pytest.raises(ModelError, match=r"500: Out of order \(tried 5 times\)"):
+        await link.ask()
+    assert len(link.server.requests) == 5
+
+
+async def test_an_unreachable_server_is_named(configure, attach):
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))
+        url = f"http://127.0.0.1:{unused.getsockname()[1]}"
+        link = attach(None, configure(base_url=url.replace("//", "//me:secret@"), model="mock"))
+        assert (await link.info()).window is None
+        with pytest.raises(ModelError, match=f"Could not connect to {url}.*server is running"):
+            await link.ask()
+
+
+@pytest.mark.parametrize("lower_bound", [False, True])
+async def test_where_input_plus_output_must_fit_the_cap_is_lowered(serve, lower_bound):
+    def answer(seen):
+        cap = seen.cap or 8000
+        message = AT_LEAST.format(cap, 8193 - cap) if lower_bound else SUM.format(6000 + cap, 6000, cap)
+        return refusal(message) if 6000 + cap > 8192 else "Fits."
+
+    link = serve(answer, window=8192)
+    assert (await link.ask(room=3000)).text == "Fits."
+    sent = len(link.server.requests)
+    await link.ask(room=2000)
+    assert len(link.server.requests) == sent + 1

@@ -1,4 +1,6 @@
 import asyncio
+import os
+import signal
 import socket
 import subprocess
 import sys
@@ -114,6 +116,15 @@ async def test_a_server_that_is_missing_or_dies_gives_one_notice_each(kit, conne
         output = await kit.run("mcp_call", name=f"sample/{tool}")
         assert output.is_error and "sample is not available" in output.text
     assert len(notices) == 2 and "no-such-program" in notices[0] and "sample" in notices[1]
+
+
+async def test_a_server_that_dies_while_idle_is_reported(kit, connect):
+    launch = ["-c", 'echo $$ > pid; exec "$@" 2>/dev/null', "sh", sys.executable, SCRIPT]
+    notices = connect(sample={"command": "sh", "args": launch, "cwd": str(kit.folder)})
+    assert not (await kit.run("mcp_find")).is_error and notices == []
+    os.kill(await pid_in(kit.folder / "pid"), signal.SIGKILL)
+    await until(lambda: notices)
+    assert (await kit.run("mcp_find")).is_error and len(notices) == 1
 
 
 async def test_a_server_that_hangs_gives_one_notice_and_is_ended(kit, connect, monkeypatch):

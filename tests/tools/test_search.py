@@ -71,6 +71,13 @@ async def test_grep_gives_each_matching_line_once_with_its_number(kit):
     assert (await kit.run("grep", pattern="^$", path="a")).text == "a:2:"
 
 
+async def test_a_match_crosses_lines_only_if_the_pattern_names_a_line_end(kit):
+    kit.file("a", "one\n\n  def two\nthree\n")
+    assert (await kit.run("grep", pattern=r"^\s*def[^;]*")).text == "a:3:  def two"
+    assert (await kit.run("grep", pattern=r"two\s+three")).text == "No matches."
+    assert (await kit.run("grep", pattern=r"two\nthree")).text == "a:3:  def two"
+
+
 async def test_a_long_line_is_cut_down_to_the_match(kit):
     kit.file("min.js", "x" * 1_000_000 + "needle" + "y" * 1_000_000)
     text = (await kit.run("grep", pattern="needle")).text

@@ -6,7 +6,9 @@ from collections.abc import Iterator
 from difflib import Match, SequenceMatcher
 
 from vera.text import encodable
-from vera.tools.lines import split_lines
+from vera.tools.lines import shared_ends, split_lines
+
+_CONTEXT = 3
 
 
 class _PatienceMatcher(SequenceMatcher[str]):
@@ -57,16 +59,27 @@ def _marked(mark: str, lines: list[str]) -> Iterator[str]:
             yield "\\ No newline at end of file"
 
 
-def _range(start: int, stop: int) -> str:
-    return f"{start + (stop > start)},{stop - start}"
+def _range(start: int, stop: int, skipped: int) -> str:
+    return f"{skipped + start + (stop > start)},{stop - start}"
+
+
+def _changed_part(before: str, after: str) -> tuple[int, list[str], list[str]]:
+    """How many lines come before the changes and their context, and that part of each text."""
+    head, tail = shared_ends(before, after)
+    same_start = before[:head].rsplit("\n", _CONTEXT + 1)
+    same_end = before[len(before) - tail :].split("\n", _CONTEXT + 1)
+    start = len(same_start[0]) + 1 if len(same_start) > _CONTEXT + 1 else 0
+    left_out = len(same_end[-1]) if len(same_end) > _CONTEXT + 1 else 0
+    old, new = (split_lines(text[start : len(text) - left_out]) for text in (before, after))
+    return before.count("\n", 0, start), old, new
 
 
 def unified_diff(before: str, after: str) -> str:
     """The hunks, without file headers."""
-    old, new = split_lines(before), split_lines(after)
+    skipped, old, new = _changed_part(before, after)
     out: list[str] = []
-    for hunk in _PatienceMatcher(old, new).get_grouped_opcodes():
-        out.append(f"@@ -{_range(hunk[0][1], hunk[-1][2])} +{_range(hunk[0][3], hunk[-1][4])} @@")
+    for hunk in _PatienceMatcher(old, new).get_grouped_opcodes(_CONTEXT):
+        out.append(f"@@ -{_range(hunk[0][1], hunk[-1][2], skipped)} +{_range(hunk[0][3], hunk[-1][4], skipped)} @@")
         for kind, i1, i2, j1, j2 in hunk:
             out += _marked(" " if kind == "equal" else "-", old[i1:i2])
             if kind != "equal":

@@ -16,9 +16,9 @@ if TYPE_CHECKING:
 LONGEST_SIDE = 1568
 SENT_LIMIT = 2**20
 FILE_LIMIT = 50 * 2**20
-SUFFIXES = (".png", ".jpg", ".jpeg", ".gif", ".webp", ".bmp", ".tif", ".tiff")
-_SIGNATURE = re.compile(rb"\x89PNG|\xff\xd8\xff|GIF8[79]a|RIFF....WEBP|BM....\0{4}|II\*\0|MM\0\*", re.DOTALL)
-_READ_FORMATS = ("PNG", "JPEG", "GIF", "WEBP", "BMP", "TIFF")
+SUFFIXES = (".png", ".jpg", ".jpeg", ".gif", ".webp", ".bmp")
+_SIGNATURE = re.compile(rb"\x89PNG|\xff\xd8\xff|GIF8[79]a|RIFF....WEBP|BM....\0{4}", re.DOTALL)
+_READ_FORMATS = ("PNG", "JPEG", "GIF", "WEBP", "BMP")
 _ORIENTATION_TAG = 0x0112
 
 
@@ -33,28 +33,30 @@ def store_image(target: Target, outputs: Outputs) -> Image:
 
 
 def keep_image(data: bytes, name: str, outputs: Outputs) -> Image:
+    from PIL.Image import DecompressionBombError
+
     if len(data) > FILE_LIMIT:
         raise ToolError(f"{name} is over {FILE_LIMIT >> 20} MB, the limit for an image.")
-    picture = _decode(data, name)
-    kind = (picture.format or "").lower()
-    fits = len(data) <= SENT_LIMIT and max(picture.size) <= LONGEST_SIDE
-    if not (fits and kind in ("png", "jpeg") and picture.getexif().get(_ORIENTATION_TAG, 1) == 1):
-        picture, kind, data = _reduce(picture, photo=kind == "jpeg")
+    try:
+        with warnings.catch_warnings(action="ignore"):  # they would be printed over the screen
+            picture, kind, data = _fitted(data)
+    except DecompressionBombError:
+        raise ToolError(f"{name} has too many pixels to open safely. Scale it down first.") from None
+    except (OSError, ValueError, SyntaxError):
+        raise ToolError(f"{name} is damaged, or is not a PNG, JPEG, GIF, WebP or BMP image.") from None
     return Image(str(outputs.keep(data, f".{kind}")), f"image/{kind}", picture.width, picture.height, len(data))
 
 
-def _decode(data: bytes, name: str) -> "Picture":
+def _fitted(data: bytes) -> tuple["Picture", str, bytes]:
     from PIL import Image as pillow
 
-    try:
-        with warnings.catch_warnings(action="ignore"):  # they would be printed over the screen
-            picture = pillow.open(io.BytesIO(data), formats=_READ_FORMATS)
-            picture.load()
-    except pillow.DecompressionBombError:
-        raise ToolError(f"{name} has too many pixels to open safely. Scale it down first.") from None
-    except (OSError, ValueError, SyntaxError):
-        raise ToolError(f"{name} is damaged, or is not a PNG, JPEG, GIF, WebP, BMP or TIFF image.") from None
-    return picture
+    picture = pillow.open(io.BytesIO(data), formats=_READ_FORMATS)
+    picture.load()
+    kind = (picture.format or "").lower()
+    fits = len(data) <= SENT_LIMIT and max(picture.size) <= LONGEST_SIDE
+    if fits and kind in ("png", "jpeg") and picture.getexif().get(_ORIENTATION_TAG, 1) == 1:
+        return picture, kind, data
+    return _reduce(picture, photo=kind in ("jpeg", "mpo"))
 
 
 def _reduce(picture: "Picture", photo: bool) -> tuple["Picture", str, bytes]:

@@ -1,5 +1,6 @@
 """Lines of text, for the tools that search and compare."""
 
+from bisect import bisect_left
 from collections.abc import Iterator
 from typing import BinaryIO
 
@@ -11,6 +12,14 @@ def split_lines(text: str) -> list[str]:
     """Lines with their ends. Only a line feed ends one, unlike in `str.splitlines`."""
     *whole, rest = text.split("\n")
     return [f"{line}\n" for line in whole] + [rest] * bool(rest)
+
+
+def shared_ends(one: str, other: str) -> tuple[int, int]:
+    """How many characters two texts have in common at their start, and then at their end."""
+    lengths = range(1, min(len(one), len(other)) + 1)
+    head = bisect_left(lengths, True, key=lambda length: not one.startswith(other[:length]))
+    tail = bisect_left(lengths, True, hi=len(lengths) - head, key=lambda length: not one.endswith(other[-length:]))
+    return head, tail
 
 
 def whole_lines(file: BinaryIO) -> Iterator[bytes]:

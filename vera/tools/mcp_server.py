@@ -26,7 +26,7 @@ class McpServer:
         self, name: str, config: McpServerConfig, notify: Callable[[str], None], hidden_variables: HiddenVariables
     ) -> None:
         self.name = name
-        self._transport = Transport(config, hidden_variables)
+        self._transport = Transport(config, hidden_variables, self._exited)
         self._notify = notify
         self._task: asyncio.Task[None] | None = None
         self._client: Client | None = None
@@ -72,22 +72,21 @@ class McpServer:
             await asyncio.to_thread(importlib.import_module, "mcp")  # it takes as long as all of Vera's start-up
             from mcp import Client
 
-            async with asyncio.timeout(None) as deadline:
-                timer = asyncio.get_running_loop().call_later(START_SECONDS, self._give_up, deadline)
-                try:
-                    async with Client(self._transport.open(), validate_tool_results=False) as self._client:
-                        timer.cancel()
-                        self._settled.set()
-                        await self._over.wait()
-                finally:
-                    timer.cancel()
+            async with (
+                asyncio.timeout(START_SECONDS) as deadline,
+                Client(self._transport.open(), validate_tool_results=False) as self._client,
+            ):
+                deadline.reschedule(None)
+                self._settled.set()
+                await self._over.wait()
+        except TimeoutError:
+            self._fail(f"it did not answer within {START_SECONDS} s")
         except Exception as error:  # the SDK passes on whatever its transports raise, often in groups
             self._fail(self._transport.explain(error))
 
-    def _give_up(self, deadline: asyncio.Timeout) -> None:
-        self._fail(f"it did not answer within {START_SECONDS} s")
-        self._transport.terminate()
-        deadline.reschedule(0)
+    def _exited(self) -> None:
+        if self._settled.is_set():  # until then `_serve` knows the reason better
+            self._fail(self._transport.explain(ConnectionError("Connection closed")))
 
     def _fail(self, reason: str) -> None:
         if not self._problem:

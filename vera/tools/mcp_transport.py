@@ -5,7 +5,7 @@ import logging
 import os
 import re
 import signal
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
 from typing import Any
 
@@ -16,22 +16,25 @@ from vera.tools.processes import family, send, watchdog
 from vera.tools.shell import HiddenVariables, environment
 
 _VARIABLE = re.compile(r"\$\{(\w+)(?::-([^}]*))?\}")
-_TELL_ID_THEN_RUN = 'echo $$ >&2; exec "$@"'  # the SDK keeps the process id to itself
+# The SDK tells neither the process id nor when the process ends. So the id comes first on stderr, and a spare
+# descriptor keeps that pipe open for as long as the server lives, whatever it does with its own stderr.
+_LAUNCHER = 'echo $$ >&2; exec "$@" 9>&2'
 _KEPT_STDERR = 4096
 _SHORTEST_SECRET = 8
 
 
 class Transport:
-    def __init__(self, config: McpServerConfig, hidden_variables: HiddenVariables) -> None:
+    def __init__(self, config: McpServerConfig, hidden_variables: HiddenVariables, on_exit: Callable[[], None]) -> None:
         self._config = config
+        self._on_exit = on_exit
         self._hidden_variables = hidden_variables
-        self._secrets = {*config.env.values(), *(word for value in config.headers.values() for word in value.split())}
+        self._secrets = {config.url or "", *config.env.values(), *" ".join(config.headers.values()).split()}
         self._session = 0
         self._stderr = b""
         self._refusal = ""
 
     def open(self) -> AbstractAsyncContextManager[Any]:
-        for name in ("mcp", "client"):  # with no handler, the SDK's logs would be printed over the screen
+        for name in ("mcp", "client"):  # the SDK's loggers; with no handler they would print over the screen
             logging.getLogger(name).addHandler(logging.NullHandler())
         return self._over_http(self._config.url) if self._config.url else self._over_stdio(self._config.command or "")
 
@@ -89,7 +92,7 @@ class Transport:
         words = [os.path.expanduser(self._expand(command)), *map(self._expand, config.args)]
         parameters = StdioServerParameters(
             command="/bin/sh",
-            args=["-c", _TELL_ID_THEN_RUN, "sh", *words],
+            args=["-c", _LAUNCHER, "sh", *words],
             env=environment(self._hidden_variables()) | {name: self._expand(text) for name, text in config.env.items()},
             cwd=config.cwd and os.path.expanduser(self._expand(config.cwd)),
         )
@@ -99,6 +102,7 @@ class Transport:
         try:
             with open(writing, "w") as stderr:
                 async with stdio_client(parameters, stderr) as streams:
+                    stderr.close()
                     yield streams
         finally:
             self._read_stderr(reading)
@@ -110,7 +114,9 @@ class Transport:
 
     def _read_stderr(self, pipe: int) -> None:
         with suppress(BlockingIOError):
-            data = os.read(pipe, 2**16)
+            if not (data := os.read(pipe, 2**16)):
+                asyncio.get_running_loop().remove_reader(pipe)
+                self._on_exit()
             if not self._session and (first := re.search(rb"^(\d+)\n", data, re.MULTILINE)):
                 self._session, data = int(first[1]), data[first.end() :]
                 watchdog.watch(self._session)

@@ -21,6 +21,8 @@ _UNBOUNDED = _names(
     "rm rmdir mv cp ln dd tee install shred truncate chmod chown kill pkill killall tar zip "
     "curl wget ssh scp sftp rsync nc socat"
 )
+# Bash runs what it finds in an array subscript given to one of these.
+_EVALUATING_BUILTINS = _names("printf test let read declare typeset export unset")
 _INTERPRETERS = _names("python pypy node ruby perl php lua luajit rscript julia java")
 # Their first argument decides what they do.
 _SUITES = _names(
@@ -30,7 +32,7 @@ _SUITES = _names(
 )
 # After one of these, the next word decides.
 _HANDOVERS = _names("run exec x dlx tool compose container pr issue repo")
-_UNBOUNDED_STEPS = _UNBOUNDED - {"install"} | _names("config api shell submodule bisect rebase")
+_UNBOUNDED_STEPS = (_UNBOUNDED - {"install", "exec"}) | _names("config api shell submodule bisect rebase")
 
 
 def plain_words(command: str) -> tuple[str, ...] | None:
@@ -41,6 +43,10 @@ def plain_words(command: str) -> tuple[str, ...] | None:
 
 def prefix_of(words: tuple[str, ...]) -> tuple[str, ...] | None:
     """The first words, which fix what kind of thing the command does; None if nothing short of all of them does."""
+    return None if words[0] in _EVALUATING_BUILTINS else _prefix(words)
+
+
+def _prefix(words: tuple[str, ...]) -> tuple[str, ...] | None:
     if not words or not _NAME.fullmatch(words[0].lstrip("./~")):
         return None
     program = _program(words[0])
@@ -52,7 +58,7 @@ def prefix_of(words: tuple[str, ...]) -> tuple[str, ...] | None:
         return words[:1]
     if program in ("npx", "pnpx", "bunx", "uvx"):
         return _handed_over(words, 1)
-    if len(words) < 2 or not _NAME.fullmatch(words[1]) or _program(words[1]) in _UNBOUNDED_STEPS - _HANDOVERS:
+    if len(words) < 2 or not _NAME.fullmatch(words[1]) or _program(words[1]) in _UNBOUNDED_STEPS:
         return None
     if words[1] in _HANDOVERS:
         return None if program in ("docker", "podman", "kubectl") else _handed_over(words, 2)
@@ -60,7 +66,7 @@ def prefix_of(words: tuple[str, ...]) -> tuple[str, ...] | None:
 
 
 def _handed_over(words: tuple[str, ...], start: int) -> tuple[str, ...] | None:
-    inner = prefix_of(words[start:])
+    inner = _prefix(words[start:])
     return None if inner is None or inner[0] in _HANDOVERS else words[:start] + inner
 
 

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 
 from vera.text import encodable
 from vera.tools.action import ToolError
-from vera.tools.lines import split_lines
+from vera.tools.lines import shared_ends, split_lines
 
 _WORD = re.compile(r"\w+")
 _HINT_LINES = 30
@@ -29,15 +29,9 @@ def replace_once(text: str, old: str, new: str) -> str:
     if old == new:
         raise ToolError('"old" and "new" are the same, so there is nothing to change.')
     at = _only_match(view, old)
-    head = _shared_length(old, new)
-    tail = _shared_length(old[head:][::-1], new[head:][::-1])
+    head, tail = shared_ends(old, new)
     start, stop = _position_in(text, view, at + head), _position_in(text, view, at + len(old) - tail)
     return text[:start] + "".join(_restyled(new[head : len(new) - tail], text, start, stop)) + text[stop:]
-
-
-def _shared_length(one: str, other: str) -> int:
-    pairs = enumerate(zip(one, other, strict=False))
-    return next((index for index, (a, b) in pairs if a != b), min(len(one), len(other)))
 
 
 def _restyled(passage: str, text: str, start: int, stop: int) -> Iterator[str]:
@@ -86,7 +80,7 @@ def _only_match(view: str, old: str) -> int:
 def _closest(view: str, old: str) -> str:
     """Quote the run of lines that shares most words with `old`, rare words counting most."""
     lines, wanted = view.split("\n"), set(_WORD.findall(old))
-    shared = [wanted.intersection(_WORD.findall(line)) for line in lines]
+    shared = [tuple(wanted.intersection(_WORD.findall(line))) for line in lines]
     spread = Counter(word for words in shared for word in words)
     if len(spread) * 2 < len(wanted) or not spread:
         return "Nothing in the file is like it; read the file again."

@@ -18,7 +18,7 @@ from vera.tools.reading import missing
 from vera.tools.workspace import Target, Workspace, is_binary
 
 if TYPE_CHECKING:
-    from regex import Pattern
+    from regex import Match, Pattern
 
 MATCH_LIMIT = 500
 PATH_LIMIT = 1000
@@ -104,6 +104,7 @@ class _Grep:
         self._workspace = workspace
         self._root = root
         self._pattern = pattern
+        self._spans_lines = "\n" in pattern.pattern or r"\n" in pattern.pattern
         self._stopped = stopped
         self.withheld: list[str] = []
 
@@ -130,17 +131,27 @@ class _Grep:
             if self._stopped.is_set() or (number == 1 and is_binary(block)):
                 return
             text, position = block.decode("utf-8-sig", "replace").replace("\r\n", "\n"), 0
-            while position < len(text) and (at := self._search(text, position)) is not None:
+            while (at := self._next_match(text, position)) is not None:
                 number += text.count("\n", position, at)
                 line, position = line_at(text, at)
                 yield f"{name}:{number}:{line}"
                 number += text[position - 1] == "\n"
             number += text.count("\n", position)
 
-    def _search(self, text: str, position: int) -> int | None:
+    def _next_match(self, text: str, position: int) -> int | None:
+        """Searching a whole block is quick, but \\s or [^x] can then cross lines: such a match is checked again."""
+        last = len(text) - text.endswith("\n")
+        while position < len(text) and not self._stopped.is_set() and (found := self._search(text, position, last)):
+            line_end = text.find("\n", found.start(), found.end())
+            if line_end < 0 or self._spans_lines:
+                return found.start()
+            if found := self._search(text, found.start(), line_end):
+                return found.start()
+            position = line_end + 1
+        return None
+
+    def _search(self, text: str, start: int, stop: int) -> "Match[str] | None":
         try:
-            found = self._pattern.search(text, position, concurrent=True, timeout=REGEX_SECONDS)
+            return self._pattern.search(text, start, stop, concurrent=True, timeout=REGEX_SECONDS)
         except TimeoutError:
             raise ToolError("The pattern takes too long to match. Simplify it; avoid nested repeats.") from None
-        # An empty match after the last line end is on no line.
-        return found.start() if found and (found.start() < len(text) or not text.endswith("\n")) else None

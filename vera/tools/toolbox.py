@@ -79,9 +79,6 @@ class Toolbox:
         """A command that the user typed, so with no approval and no time limit. VeraError if it is not one."""
         return replace(self._tools["bash"](command, timeout=None), question=None)
 
-    async def shell(self, command: str, progress: Progress) -> ToolOutput:
-        return await self.prepare_shell(command).run(progress)
-
 
 def _prepare_task(run_task: TaskRunner, prompt: str) -> Action:
     if not prompt.strip():

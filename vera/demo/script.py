@@ -100,6 +100,13 @@ TURNS = {
             "### Left for later\n\n"
             "An unknown region still raises `KeyError`, an empty cart is still charged for shipping, and negative "
             "quantities are still accepted. Each needs a decision from whoever owns checkout.\n\n"
+            "### Rolling back\n\n"
+            "Reverting this commit is enough, because no stored data changes shape. Orders placed in between would "
+            "keep their corrected totals, so a rollback should be announced to support as well: they will see two "
+            "orders for the same basket that differ by a cent, or by the price of shipping.\n\n"
+            "### Release note\n\n"
+            "> Orders of exactly 50.00 now get free shipping, as advertised. Tax is now rounded to the nearest cent "
+            "instead of down, which can raise a total by one cent. Existing orders and invoices are not changed.\n\n"
             "### Testing\n\n"
             "`./test` covers both sides of the shipping threshold and the rounding of 19.99 at 8.5%."
         ),

@@ -1,21 +1,13 @@
 import itertools
 import json
-from contextlib import AsyncExitStack
 
 import pytest
 
 from tests.providers.kit import QUICK, Link
 from tests.support.server import APIS, StrictServer
-from vera.config.keys import USUAL_VARIABLES
 from vera.config.paths import Paths
 from vera.config.settings import Settings
 from vera.providers.connect import connect
-
-
-@pytest.fixture(autouse=True)
-def _no_real_keys(monkeypatch):
-    for variable in USUAL_VARIABLES.values():
-        monkeypatch.delenv(variable, raising=False)
 
 
 @pytest.fixture(params=APIS)
@@ -38,12 +30,6 @@ def configure(tmp_path):
 
 
 @pytest.fixture
-async def stack():
-    async with AsyncExitStack() as opened:
-        yield opened
-
-
-@pytest.fixture
 def start(stack):
     return lambda *answer, **options: stack.enter_context(StrictServer(*answer, **options))
 
@@ -59,7 +45,7 @@ def attach(stack):
 
 
 @pytest.fixture
-def serve(start, configure, attach):
+def linked(start, configure, attach):
     """A server, and a model connected to it under the provider name `name`."""
 
     def link(answer=(), *, name="test", config=None, provider=None, patience=QUICK, **options):

@@ -22,8 +22,8 @@ def blocks(*contents, stop="tool_use"):
     return stream(*starts, {"type": "message_delta", "delta": {"stop_reason": stop}})
 
 
-async def test_steps_trims_and_summaries_all_hit_the_cache(serve, api):
-    link = serve(lambda seen: Canned(calls=[CALL]), api=api)
+async def test_steps_trims_and_summaries_all_hit_the_cache(linked, api):
+    link = linked(lambda seen: Canned(calls=[CALL]), api=api)
     history, requests = [HI], link.server.requests
 
     def trimmed(before):
@@ -44,13 +44,13 @@ async def test_steps_trims_and_summaries_all_hit_the_cache(serve, api):
     assert requests[-1].cached > 0
 
 
-async def test_a_summary_request_pays_for_no_cache_write(serve, api):
-    link = serve(["Hello.", "Summary."], api=api)
+async def test_a_summary_request_pays_for_no_cache_write(linked, api):
+    link = linked(["Hello.", "Summary."], api=api)
     await link.ask(HI)
     assert (await link.ask(HI, UserMessage("Summarise."), aside=True)).usage.cache_written == 0
 
 
-async def test_interleaved_and_redacted_thinking_return_intact_and_in_order(serve, api):
+async def test_interleaved_and_redacted_thinking_return_intact_and_in_order(linked, api):
     content = [
         {"type": "redacted_thinking", "data": "b3BhcXVl"},
         {"type": "text", "text": "First this."},
@@ -59,13 +59,13 @@ async def test_interleaved_and_redacted_thinking_return_intact_and_in_order(serv
         {"type": "text", "text": "Then that."},
         {"type": "tool_use", "id": "toolu_2", "name": "read", "input": {}},
     ]
-    link = serve([blocks(*content), "Done."], api=api)
+    link = linked([blocks(*content), "Done."], api=api)
     await link.ask(*await link.step())
     assert link.body["messages"][1]["content"] == content
 
 
-async def test_thinking_is_bound_to_the_history_before_it(serve, api):
-    link = serve([Canned(calls=[CALL], reasoning="Hm."), "Done."], api=api)
+async def test_thinking_is_bound_to_the_history_before_it(linked, api):
+    link = linked([Canned(calls=[CALL], reasoning="Hm."), "Done."], api=api)
     _, reply, result = await link.step()
     assert reply.replay.bound
     with pytest.raises(ReplayRejected):
@@ -73,13 +73,13 @@ async def test_thinking_is_bound_to_the_history_before_it(serve, api):
     assert len(link.server.invalid) == 1
 
 
-async def test_thinking_without_a_signature_is_not_kept(serve, api):
-    reply = await serve([blocks({"type": "thinking", "thinking": "Cut o"}, stop="max_tokens")], api=api).ask()
+async def test_thinking_without_a_signature_is_not_kept(linked, api):
+    reply = await linked([blocks({"type": "thinking", "thinking": "Cut o"}, stop="max_tokens")], api=api).ask()
     assert (reply.reasoning, reply.replay, reply.finish) == ("Cut o", None, "length")
 
 
-async def test_effort_uses_adaptive_thinking(serve, api):
-    link = serve(lambda seen: "Hello.", api=api)
+async def test_effort_uses_adaptive_thinking(linked, api):
+    link = linked(lambda seen: "Hello.", api=api)
     await link.ask(effort="medium")
     assert (link.body["thinking"]["type"], link.body["output_config"]) == ("adaptive", {"effort": "medium"})
     await link.ask(effort="off")
@@ -88,9 +88,9 @@ async def test_effort_uses_adaptive_thinking(serve, api):
     assert "thinking" not in link.body
 
 
-async def test_an_older_model_gets_a_budget_except_in_a_loop_whose_thinking_was_removed(serve, api):
+async def test_an_older_model_gets_a_budget_except_in_a_loop_whose_thinking_was_removed(linked, api):
     pages = described(capabilities={"thinking": {"types": {"adaptive": {"supported": False}}}})
-    link = serve(lambda seen: Canned(calls=[CALL], reasoning="Hm."), api=api, pages=pages)
+    link = linked(lambda seen: Canned(calls=[CALL], reasoning="Hm."), api=api, pages=pages)
     user, reply, result = await link.step(effort="low")
     await link.ask(user, reply, result, effort="low")
     assert link.body["thinking"] == {"type": "enabled", "budget_tokens": 2048}
@@ -98,14 +98,14 @@ async def test_an_older_model_gets_a_budget_except_in_a_loop_whose_thinking_was_
     assert "thinking" not in link.body
 
 
-async def test_the_cap_is_within_the_room_and_what_the_model_can_write(serve, api):
-    link = serve(lambda seen: "Hello.", api=api, pages=described(max_tokens=8192))
+async def test_the_cap_is_within_the_room_and_what_the_model_can_write(linked, api):
+    link = linked(lambda seen: "Hello.", api=api, pages=described(max_tokens=8192))
     for room in (None, 100_000, 500):
         await link.ask(room=room)
     assert [seen.cap for seen in link.server.requests] == [8192, 8192, 500]
 
 
-async def test_an_unpublished_output_limit_is_learnt(serve, api):
-    link = serve([Canned("max_tokens: 32000 > 4096, which is the maximum allowed", status=400), "Hello."], api=api)
+async def test_an_unpublished_output_limit_is_learnt(linked, api):
+    link = linked([Canned("max_tokens: 32000 > 4096, which is the maximum allowed", status=400), "Hello."], api=api)
     await link.ask()
     assert link.body["max_tokens"] == 4096

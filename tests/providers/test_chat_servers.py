@@ -30,28 +30,28 @@ def piece(arguments, name=None, **fields):
         [piece(json.loads(A), "read", index=0), piece(json.loads(B), "read", index=1)],
     ],
 )
-async def test_calls_are_told_apart_without_proper_ids_or_indexes(serve, events):
-    reply = await serve([stream(*events, delta("stop"))]).ask()
+async def test_calls_are_told_apart_without_proper_ids_or_indexes(linked, events):
+    reply = await linked([stream(*events, delta("stop"))]).ask()
     assert [(call.name, call.arguments) for call in reply.calls] == [("read", A), ("read", B)]
     assert len({call.id for call in reply.calls} - {"", "null"}) == 2
 
 
-async def test_an_id_used_at_every_step_is_replaced(serve):
-    link = serve(lambda seen: stream(piece(A, "read", id="call_0"), delta("tool_calls")))
+async def test_an_id_used_at_every_step_is_replaced(linked):
+    link = linked(lambda seen: stream(piece(A, "read", id="call_0"), delta("tool_calls")))
     history = await link.step(*await link.step())
     assert history[1].calls[0].id == "call_0" != history[3].calls[0].id
 
 
-async def test_comments_duplicate_reasoning_and_content_parts_are_read(serve):
+async def test_comments_duplicate_reasoning_and_content_parts_are_read(linked):
     parts = [{"type": "thinking", "thinking": [{"type": "text", "text": "b"}]}, {"type": "text", "text": "Hello"}]
     events = [": keep-alive\n\n", delta(reasoning="a", reasoning_content="a"), delta(content=parts), "data: [DONE]\n\n"]
-    reply = await serve([stream(*events)]).ask()
+    reply = await linked([stream(*events)]).ask()
     assert (reply.reasoning, reply.text) == ("ab", "Hello")
 
 
-async def test_a_server_that_does_not_stream_is_understood(serve):
+async def test_a_server_that_does_not_stream_is_understood(linked):
     whole = {"choices": [{"message": {"content": "Hello"}, "finish_reason": "stop"}]}
-    assert (await serve([Canned(body=whole)]).ask()).text == "Hello"
+    assert (await linked([Canned(body=whole)]).ask()).text == "Hello"
 
 
 @pytest.mark.parametrize(
@@ -64,18 +64,18 @@ async def test_a_server_that_does_not_stream_is_understood(serve):
         ({"usage": {"prompt_tokens": 0, "completion_tokens": 0}}, None),
     ],
 )
-async def test_usage_is_read_from_each_servers_fields(serve, last, usage):
-    assert (await serve([stream(delta("stop", content="Hi"), last)]).ask()).usage == usage
+async def test_usage_is_read_from_each_servers_fields(linked, last, usage):
+    assert (await linked([stream(delta("stop", content="Hi"), last)]).ask()).usage == usage
 
 
-async def test_a_server_that_wants_reasoning_back_gets_it_on_every_reply(serve):
+async def test_a_server_that_wants_reasoning_back_gets_it_on_every_reply(linked):
     def answer(seen):
         replies = [message for message in seen.body["messages"] if message["role"] == "assistant"]
         if any("reasoning_content" not in reply for reply in replies):
             return Canned("The `reasoning_content` in the thinking mode must be passed back to the API.", status=400)
         return Canned(calls=[CALL], reasoning="Next, a.txt.")
 
-    link = serve(answer)
+    link = linked(answer)
     await link.ask(*await link.step(*OLD_STEP))
     assert [m.reasoning for m in link.server.requests[-1].messages if m.role == "assistant"] == ["", "Next, a.txt."]
     assert len(link.server.requests) == 3
@@ -90,12 +90,12 @@ async def test_a_server_that_wants_reasoning_back_gets_it_on_every_reply(serve):
         ("max_tokens", "Unsupported parameter: 'max_tokens'. Use 'max_completion_tokens' instead."),
     ],
 )
-async def test_a_field_that_the_server_refuses_is_sent_only_once(serve, field, complaint):
+async def test_a_field_that_the_server_refuses_is_sent_only_once(linked, field, complaint):
     def answer(seen):
         refused = f'"{field}"' in json.dumps(seen.body)
         return Canned(complaint, status=400) if refused else Canned(calls=[CALL], reasoning="Hm.")
 
-    link = serve(answer, publish=False, pages={"/props": {"default_generation_settings": {"n_ctx": 8192}}})
+    link = linked(answer, publish=False, pages={"/props": {"default_generation_settings": {"n_ctx": 8192}}})
     history = [HI]
     for _ in range(3):
         history = await link.step(*history, effort="low", room=500)
@@ -103,29 +103,29 @@ async def test_a_field_that_the_server_refuses_is_sent_only_once(serve, field, c
     assert link.server.requests[-1].cap == 500
 
 
-async def test_a_change_that_did_not_help_is_taken_back(serve):
+async def test_a_change_that_did_not_help_is_taken_back(linked):
     refusal = Canned("Something else is wrong, with or without stream_options", status=400)
-    link = serve([refusal, refusal, "Fine."])
+    link = linked([refusal, refusal, "Fine."])
     with pytest.raises(ModelError):
         await link.ask()
     assert (await link.ask()).usage
 
 
-async def test_roles_alternate_for_a_template_that_demands_it(serve):
+async def test_roles_alternate_for_a_template_that_demands_it(linked):
     def answer(seen):
         roles = [m.role for m in seen.messages if m.role != "tool" and not m.calls]
         alternate = all(role == ("user", "assistant")[at % 2] for at, role in enumerate(roles))
         return "Fine." if alternate else Canned("Conversation roles must alternate user/assistant", status=500)
 
-    link = serve(answer)
+    link = linked(answer)
     await link.ask(UserMessage("A summary."), HI)
     assert len(link.server.requests) == 1
     await link.ask(*OLD_STEP, UserMessage("Stop."), UserMessage("Summarise."), aside=True)
     assert not link.retries
 
 
-async def test_mistral_gets_short_ids_and_no_user_message_after_a_result(serve):
-    link = serve(["Fine."], name="mistral")
+async def test_mistral_gets_short_ids_and_no_user_message_after_a_result(linked):
+    link = linked(["Fine."], name="mistral")
     await link.ask(*OLD_STEP, HI)
     messages = link.server.requests[0].messages
     assert [message.role for message in messages] == ["user", "assistant", "tool", "assistant", "user"]
@@ -133,21 +133,21 @@ async def test_mistral_gets_short_ids_and_no_user_message_after_a_result(serve):
     assert "stream_options" not in link.body
 
 
-async def test_gemini_gets_its_signature_back_and_a_filler_for_other_calls(serve):
+async def test_gemini_gets_its_signature_back_and_a_filler_for_other_calls(linked):
     signed = {"google": {"thought_signature": "c2ln"}}
     events = [piece(A, "read", id="x", extra_content=signed), piece(B, "read", id="y"), delta("stop")]
-    link = serve([stream(*events), "Done."], name="gemini")
+    link = linked([stream(*events), "Done."], name="gemini")
     await link.ask(*await link.step(*OLD_STEP))
     sent = [call.get("extra_content") for message in link.body["messages"] for call in message.get("tool_calls", ())]
     assert sent == [{"google": {"thought_signature": "skip_thought_signature_validator"}}, signed, None]
 
 
-async def test_openrouter_keeps_the_middle_caches_claude_and_gets_its_reasoning_back(serve):
+async def test_openrouter_keeps_the_middle_caches_claude_and_gets_its_reasoning_back(linked):
     block = {"type": "reasoning.text", "index": 0}
     fragments = [{"text": "Look "}, {"text": "first."}, {"text": "", "signature": "c2ln"}]
     events = [delta(reasoning=fragment["text"], reasoning_details=[block | fragment]) for fragment in fragments]
     answer = [stream(*events, piece(A, "read", id="x"), delta("tool_calls")), "Done."]
-    link = serve(answer, name="openrouter", models=("anthropic/claude",))
+    link = linked(answer, name="openrouter", models=("anthropic/claude",))
     await link.ask(*await link.step(), effort="high", cache_key="talk")
     system, _, reply, result = link.body["messages"]
     assert reply["reasoning_details"] == [block | {"text": "Look first.", "signature": "c2ln"}]

@@ -56,37 +56,37 @@ async def test_base_url_takes_a_name_with_or_without_a_provider(start, configure
     assert link.body["model"] == sent
 
 
-async def test_a_pasted_key_is_tidied_and_sent_in_the_apis_header(serve, api, monkeypatch):
+async def test_a_pasted_key_is_tidied_and_sent_in_the_apis_header(linked, api, monkeypatch):
     monkeypatch.setenv("TEST_KEY", f'"{KEY}"\n')
-    link = serve(["Hello."], api=api, provider=KEYED)
+    link = linked(["Hello."], api=api, provider=KEYED)
     await link.ask()
     name, value = ("x-api-key", KEY) if api == "anthropic" else ("authorization", f"Bearer {KEY}")
     assert link.server.requests[0].headers[name] == value
 
 
 @pytest.mark.parametrize("key", ["", f"{KEY}\nmore", f"{KEY}é"])
-async def test_a_missing_or_mangled_key_names_its_variable_and_is_not_shown(serve, monkeypatch, key):
+async def test_a_missing_or_mangled_key_names_its_variable_and_is_not_shown(linked, monkeypatch, key):
     monkeypatch.setenv("TEST_KEY", key)
-    link = serve(provider=KEYED)
+    link = linked(provider=KEYED)
     with pytest.raises(ModelError, match="TEST_KEY") as caught:
         await link.ask()
     assert KEY not in "".join(traceback.format_exception(caught.value))
     assert not link.server.visits
 
 
-async def test_a_key_that_the_server_echoes_is_redacted(serve, monkeypatch):
+async def test_a_key_that_the_server_echoes_is_redacted(linked, monkeypatch):
     monkeypatch.setenv("TEST_KEY", KEY)
     with pytest.raises(ModelError, match=r"(?s)Wrong key: \[key\].*TEST_KEY") as caught:
-        await serve([Canned(f"Wrong key: {KEY}", status=401)], provider=KEYED).ask()
+        await linked([Canned(f"Wrong key: {KEY}", status=401)], provider=KEYED).ask()
     assert KEY not in "".join(traceback.format_exception(caught.value))
 
 
-async def test_a_redirect_is_not_followed(serve, start, monkeypatch):
+async def test_a_redirect_is_not_followed(linked, start, monkeypatch):
     monkeypatch.setenv("TEST_KEY", KEY)
     elsewhere = start()
     moved = Canned(status=307, headers={"Location": f"{elsewhere.url}/chat/completions"})
     with pytest.raises(ModelError, match="redirect"):
-        await serve([moved], provider=KEYED).ask()
+        await linked([moved], provider=KEYED).ask()
     assert not elsewhere.visits
 
 
@@ -109,19 +109,17 @@ async def test_a_key_does_not_follow_its_provider_to_another_address(start, conf
     assert leaked(own) and not leaked(other)
 
 
-async def test_a_proxy_is_used_except_for_this_machine(start, serve, configure, attach, monkeypatch):
+async def test_a_proxy_is_used_except_for_this_machine(start, linked, configure, attach, monkeypatch):
     proxy = start(["Through the proxy."])
-    for name in ("no_proxy", "NO_PROXY", "all_proxy", "ALL_PROXY"):
-        monkeypatch.delenv(name, raising=False)
     monkeypatch.setenv("http_proxy", proxy.origin)
     remote = attach(proxy, configure(base_url="http://models.invalid/v1", model="mock"))
     assert (await remote.ask()).text == "Through the proxy."
-    assert (await serve(["Direct."]).ask()).text == "Direct."
+    assert (await linked(["Direct."]).ask()).text == "Direct."
 
 
-async def test_an_unusable_certificate_file_is_explained(serve, start, monkeypatch, tmp_path):
+async def test_an_unusable_certificate_file_is_explained(linked, start, monkeypatch, tmp_path):
     monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "missing.pem"))
-    link = serve(provider={"base_url": start().url.replace("http", "https")})
+    link = linked(provider={"base_url": start().url.replace("http", "https")})
     with pytest.raises(ModelError, match="certificate variables"):
         await link.ask()
 

@@ -40,8 +40,8 @@ def refusal(message, status=400, headers=None, **fields):
         (refusal("Request too large for model on tokens per min (TPM): Limit 6000, Requested 9000", 413), None, None),
     ],
 )  # fmt: skip
-async def test_every_shape_of_overflow_is_recognised(serve, answer, limit, counted):
-    link = serve([answer])
+async def test_every_shape_of_overflow_is_recognised(linked, answer, limit, counted):
+    link = linked([answer])
     with pytest.raises(Overflow) as caught:
         await link.ask()
     assert (caught.value.limit, caught.value.counted) == (limit, counted)
@@ -65,8 +65,8 @@ async def test_every_shape_of_overflow_is_recognised(serve, answer, limit, count
         stream(delta(tool_calls=[{"function": {"name": "read", "arguments": '{"pa'}}]), "data: [DONE]\n\n"),
     ],
 )  # fmt: skip
-async def test_a_passing_failure_leads_to_a_visible_wait_and_never_to_compaction(serve, answer):
-    link = serve([answer, "Fine."])
+async def test_a_passing_failure_leads_to_a_visible_wait_and_never_to_compaction(linked, answer):
+    link = linked([answer, "Fine."])
     assert (await link.ask()).text == "Fine."
     assert [retry.attempt for retry in link.retries] == [1]
 
@@ -89,8 +89,8 @@ async def test_a_passing_failure_leads_to_a_visible_wait_and_never_to_compaction
         (Canned(body="<html>", headers={"Content-Type": "text/html"}), "web page"),
     ],
 )
-async def test_a_lasting_failure_is_not_retried_and_says_what_to_do(serve, answer, advice):
-    link = serve(lambda seen: answer)
+async def test_a_lasting_failure_is_not_retried_and_says_what_to_do(linked, answer, advice):
+    link = linked(lambda seen: answer)
     with pytest.raises(ModelError, match=advice) as caught:
         await link.ask()
     assert (type(caught.value), len(link.server.requests)) == (ModelError, 1)
@@ -105,8 +105,8 @@ async def test_a_lasting_failure_is_not_retried_and_says_what_to_do(serve, answe
         (refusal("Could not be verified", code="invalid_encrypted_content"), ReplayRejected),
     ],
 )
-async def test_a_failure_that_the_agent_can_repair_has_its_own_type(serve, tmp_path, answer, error):
-    link = serve([answer])
+async def test_a_failure_that_the_agent_can_repair_has_its_own_type(linked, tmp_path, answer, error):
+    link = linked([answer])
     with pytest.raises(error):
         await link.ask(UserMessage("look", (picture(tmp_path),)))
     assert len(link.server.requests) == 1
@@ -121,8 +121,8 @@ async def test_a_failure_that_the_agent_can_repair_has_its_own_type(serve, tmp_p
         (refusal("Wait", 503, {"Retry-After": "Wed, 21 Oct 2015 07:28:00 GMT"}), 0),
     ],
 )
-async def test_the_wait_is_what_the_server_asks_for_and_can_be_cancelled(serve, answer, seconds):
-    link = serve([answer, Canned(stall=True)])
+async def test_the_wait_is_what_the_server_asks_for_and_can_be_cancelled(linked, answer, seconds):
+    link = linked([answer, Canned(stall=True)])
     asking = asyncio.create_task(link.ask())
     await until(lambda: link.retries)
     asking.cancel()
@@ -131,8 +131,8 @@ async def test_the_wait_is_what_the_server_asks_for_and_can_be_cancelled(serve, 
     assert asking.cancelled()
 
 
-async def test_retries_are_bounded(serve):
-    link = serve(lambda seen: refusal("Out of \x1b[2Jorder", 500))
+async def test_retries_are_bounded(linked):
+    link = linked(lambda seen: refusal("Out of \x1b[2Jorder", 500))
     with pytest.raises(ModelError, match=r"500: Out of order \(tried 5 times\)"):
         await link.ask()
     assert len(link.server.requests) == 5
@@ -149,13 +149,13 @@ async def test_an_unreachable_server_is_named(configure, attach):
 
 
 @pytest.mark.parametrize("lower_bound", [False, True])
-async def test_where_input_plus_output_must_fit_the_cap_is_lowered(serve, lower_bound):
+async def test_where_input_plus_output_must_fit_the_cap_is_lowered(linked, lower_bound):
     def answer(seen):
         cap = seen.cap or 8000
         message = AT_LEAST.format(cap, 8193 - cap) if lower_bound else SUM.format(6000 + cap, 6000, cap)
         return refusal(message) if 6000 + cap > 8192 else "Fits."
 
-    link = serve(answer, window=8192)
+    link = linked(answer, window=8192)
     assert (await link.ask(room=3000)).text == "Fits."
     sent = len(link.server.requests)
     await link.ask(room=2000)

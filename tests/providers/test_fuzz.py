@@ -42,9 +42,9 @@ def damaged_stream(api, chance):
     return Canned(body=bytes(data), headers={"Content-Type": APIS[api].media_type})
 
 
-async def test_damaged_streams_never_escape_as_other_errors(serve, api):
+async def test_damaged_streams_never_escape_as_other_errors(linked, api):
     chance, replies = random.Random(api), 0
-    link = serve(lambda seen: damaged_stream(api, chance) if len(seen.messages) == 1 else "Fine.", api=api)
+    link = linked(lambda seen: damaged_stream(api, chance) if len(seen.messages) == 1 else "Fine.", api=api)
     for _ in range(120):
         try:
             reply = await link.ask()

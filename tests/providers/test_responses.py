@@ -16,8 +16,8 @@ def done(item):
     return {"type": "response.output_item.done", "item": item}
 
 
-async def test_requests_are_stateless_with_a_stable_cache_key(serve, api):
-    link = serve([Canned(calls=[CALL], reasoning="Hm."), "Done."], api=api)
+async def test_requests_are_stateless_with_a_stable_cache_key(linked, api):
+    link = linked([Canned(calls=[CALL], reasoning="Hm."), "Done."], api=api)
     await link.ask(*await link.step(cache_key="talk"), cache_key="talk", effort="off")
     for seen in link.server.requests:
         assert (seen.body["store"], seen.body["prompt_cache_key"]) == (False, "talk")
@@ -25,24 +25,24 @@ async def test_requests_are_stateless_with_a_stable_cache_key(serve, api):
     assert link.body["reasoning"] == {"effort": "none"}
 
 
-async def test_a_messages_phase_returns_and_reasoning_that_led_nowhere_does_not(serve, api):
+async def test_a_messages_phase_returns_and_reasoning_that_led_nowhere_does_not(linked, api):
     message = {"type": "message", "id": "msg_1", "phase": "commentary", "content": [{"text": "Looking."}]}
     call = {"type": "function_call", "id": "fc_1", "call_id": "call_1", "name": "read", "arguments": "{}"}
     reasoning = {"type": "reasoning", "id": "rs_2", "encrypted_content": "sealed:cut off"}
-    link = serve([stream(done(message), done(call), done(reasoning), COMPLETED), "Done."], api=api)
+    link = linked([stream(done(message), done(call), done(reasoning), COMPLETED), "Done."], api=api)
     await link.ask(*await link.step())
     assert [item["type"] for item in link.body["input"]][1:] == ["message", "function_call", "function_call_output"]
     assert link.body["input"][1]["phase"] == "commentary"
 
 
-async def test_overflow_inside_a_stream_is_recognised(serve, api):
+async def test_overflow_inside_a_stream_is_recognised(linked, api):
     error = {"type": "error", "code": "context_length_exceeded", "message": "Your input exceeds the context window"}
     with pytest.raises(Overflow):
-        await serve([stream(error)], api=api).ask()
+        await linked([stream(error)], api=api).ask()
 
 
-async def test_a_model_that_does_not_reason_is_asked_without_it(serve, api):
+async def test_a_model_that_does_not_reason_is_asked_without_it(linked, api):
     refusal = Canned("Encrypted content is not supported with this model.", status=400)
-    link = serve(lambda seen: refusal if "include" in seen.body else "Hello.", api=api)
+    link = linked(lambda seen: refusal if "include" in seen.body else "Hello.", api=api)
     assert (await link.ask(effort="high")).text == "Hello."
     assert "reasoning" not in link.body

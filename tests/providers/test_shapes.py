@@ -43,9 +43,9 @@ def sdk_type(api):
     return Params
 
 
-async def full_request(serve, api, folder, effort):
+async def full_request(linked, api, folder, effort):
     reasoning = "" if api == "openai-chat" else "Hm."  # OpenAI's own Chat API has no field for it
-    link = serve([Canned("Looking.", [CALL], reasoning), "Seen.", "Done."], api=api, name="openai")
+    link = linked([Canned("Looking.", [CALL], reasoning), "Seen.", "Done."], api=api, name="openai")
     user, reply, result = await link.step(UserMessage("Look.", (picture(folder),)))
     history = await link.step(user, reply, ToolMessage(result.call_id, "read", "A picture.", True, user.images))
     await link.ask(*history, UserMessage("Thanks."), room=9000, cache_key="talk", effort=effort)
@@ -54,16 +54,16 @@ async def full_request(serve, api, folder, effort):
 
 @pytest.mark.parametrize("effort", ["off", "high"])
 @pytest.mark.parametrize("api", ["openai-chat", "openai-responses", "anthropic"])
-async def test_requests_match_the_sdks_types(serve, api, tmp_path, effort):
-    body = await full_request(serve, api, tmp_path, effort)
+async def test_requests_match_the_sdks_types(linked, api, tmp_path, effort):
+    body = await full_request(linked, api, tmp_path, effort)
     assert faults(body, sdk_type(api)) == []
     assert faults(body | {"tools": [{"nmae": "read"}]}, sdk_type(api))
 
 
-async def test_ollama_requests_match_its_sdks_model(serve, tmp_path):
+async def test_ollama_requests_match_its_sdks_model(linked, tmp_path):
     from ollama._types import ChatRequest, Message
 
-    body = await full_request(serve, "ollama", tmp_path, "high")
+    body = await full_request(linked, "ollama", tmp_path, "high")
     for message in body["messages"]:
         message["images"] = [{"value": image} for image in message.get("images", ())]
     assert [Message(**message) for message in body["messages"]][2].tool_calls[0].function.arguments == CALL[1]

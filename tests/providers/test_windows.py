@@ -31,26 +31,26 @@ def listing(**fields):
         (listing() | {"/api/v1/models": {"models": [{"key": "mock", "loaded_instances": [{"config": {"context_length": 4096}}]}]}}, True),  # noqa: E501
     ],
 )  # fmt: skip
-async def test_each_server_is_asked_for_the_window_it_serves(serve, pages, serial):
-    assert await serve(pages=pages).info() == ModelInfo(4096, "the server", serial)
+async def test_each_server_is_asked_for_the_window_it_serves(linked, pages, serial):
+    assert await linked(pages=pages).info() == ModelInfo(4096, "the server", serial)
 
 
 @pytest.mark.parametrize("page", [Canned(body="<html>"), Canned(status=500), {"data": 3}, listing(max_model_len="x")])
-async def test_a_server_that_gives_no_window_still_works(serve, page):
-    link = serve(["Hello."], pages={"/v1/models": page})
+async def test_a_server_that_gives_no_window_still_works(linked, page):
+    link = linked(["Hello."], pages={"/v1/models": page})
     assert (await link.info()).window is None
     assert (await link.ask()).text == "Hello."
 
 
-async def test_a_server_that_is_still_loading_is_asked_again(serve):
-    link = serve(pages={"/v1/models": Canned("Loading model", status=503)}, window=4096)
+async def test_a_server_that_is_still_loading_is_asked_again(linked):
+    link = linked(pages={"/v1/models": Canned("Loading model", status=503)}, window=4096)
     assert (await link.info()).window is None
     link.server.pages.clear()
     assert (await link.info()).window == 4096
 
 
-async def test_an_anthropic_alias_is_looked_up_by_name(serve):
-    link = serve(api="anthropic", window=4096, pages={"/v1/models": {"data": [{"id": "mock-2026"}]}})
+async def test_an_anthropic_alias_is_looked_up_by_name(linked):
+    link = linked(api="anthropic", window=4096, pages={"/v1/models": {"data": [{"id": "mock-2026"}]}})
     assert (await link.info()).window == 4096
 
 
@@ -64,22 +64,22 @@ async def test_gemini_publishes_its_window_on_its_native_api(start, configure, a
     assert {"x-goog-api-key", "authorization"} & server.visits[-1][1].keys() == {"x-goog-api-key"}
 
 
-async def test_lm_studio_shows_its_window_once_the_model_is_loaded(serve):
+async def test_lm_studio_shows_its_window_once_the_model_is_loaded(linked):
     entry = {"id": "mock", "max_context_length": 9000}
-    link = serve(["Hello."], publish=False, pages={"/api/v0/models": {"data": [entry]}})
+    link = linked(["Hello."], publish=False, pages={"/api/v0/models": {"data": [entry]}})
     assert (await link.info()).window is None
     entry["loaded_context_length"] = 4096
     await link.ask()
     assert link.model.info == ModelInfo(4096, "the server", serial=True)
 
 
-async def test_the_catalogue_fills_in_only_what_the_server_leaves_out(serve):
-    assert await serve(models=("gpt-5",), publish=False).info() == ModelInfo(272_000, "the catalogue")
-    assert await serve(models=("gpt-5",), window=1_000_000).info() == ModelInfo(1_000_000, "the server")
+async def test_the_catalogue_fills_in_only_what_the_server_leaves_out(linked):
+    assert await linked(models=("gpt-5",), publish=False).info() == ModelInfo(272_000, "the catalogue")
+    assert await linked(models=("gpt-5",), window=1_000_000).info() == ModelInfo(1_000_000, "the server")
 
 
-async def test_a_limit_from_an_error_is_remembered_until_the_server_publishes_another(serve, attach):
-    link = serve(window=2048, pages=listing(max_model_len=9000))
+async def test_a_limit_from_an_error_is_remembered_until_the_server_publishes_another(linked, attach):
+    link = linked(window=2048, pages=listing(max_model_len=9000))
     with pytest.raises(Overflow):
         await link.ask(LONG)
     learnt = ModelInfo(2048, "an overflow error")
@@ -88,8 +88,8 @@ async def test_a_limit_from_an_error_is_remembered_until_the_server_publishes_an
     assert await attach(link.server, link.settings).info() == ModelInfo(16_000, "the server")
 
 
-async def test_a_larger_request_that_succeeds_disproves_a_remembered_limit(serve, attach):
-    link = serve(["Fine."], window=2048, publish=False)
+async def test_a_larger_request_that_succeeds_disproves_a_remembered_limit(linked, attach):
+    link = linked(["Fine."], window=2048, publish=False)
     with pytest.raises(Overflow):
         await link.ask(LONG)
     link.server.window = 9000
@@ -101,25 +101,25 @@ async def test_a_larger_request_that_succeeds_disproves_a_remembered_limit(serve
     ("trained", "limit", "asked"),
     [(131_072, None, 32_768), (8192, None, 8192), (131_072, 65_536, 65_536), (8192, 65_536, 8192)],
 )
-async def test_ollama_gets_one_stable_num_ctx_summaries_included(serve, trained, limit, asked):
-    link = serve(lambda seen: "Hello.", api="ollama", window=trained, config={"context_limit": limit})
+async def test_ollama_gets_one_stable_num_ctx_summaries_included(linked, trained, limit, asked):
+    link = linked(lambda seen: "Hello.", api="ollama", window=trained, config={"context_limit": limit})
     await link.ask(HI, room=5000)
     await link.ask(HI, LONG, room=900, aside=True)
     assert [seen.body["options"]["num_ctx"] for seen in link.server.requests] == [asked, asked]
     assert link.model.info == ModelInfo(asked, "the server", serial=True)
 
 
-async def test_ollamas_num_ctx_follows_a_changed_context_limit(serve):
-    link = serve(lambda seen: "Hello.", api="ollama")
+async def test_ollamas_num_ctx_follows_a_changed_context_limit(linked):
+    link = linked(lambda seen: "Hello.", api="ollama")
     await link.ask()
     link.settings.save({"context_limit": 50_000})
     await link.ask()
     assert link.body["options"]["num_ctx"] == link.model.info.window == 50_000
 
 
-async def test_ollama_is_budgeted_on_the_window_it_really_loaded(serve):
+async def test_ollama_is_budgeted_on_the_window_it_really_loaded(linked):
     running = {"/api/ps": {"models": [{"name": "mock:latest", "context_length": 4096}]}}
-    link = serve(lambda seen: "Hello.", api="ollama", pages=running)
+    link = linked(lambda seen: "Hello.", api="ollama", pages=running)
     await link.ask()
     await link.ask()
     assert link.model.info.window == 4096

@@ -3,7 +3,7 @@
 import asyncio
 import importlib
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from typing import TYPE_CHECKING, Any
 
 from vera.config.schema import McpServerConfig
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 START_SECONDS = 30
 CALL_SECONDS = 300
+_HEAD_START = 1
 _MOST_PAGES = 100
 
 
@@ -30,6 +31,7 @@ class McpServer:
         self._notify = notify
         self._task: asyncio.Task[None] | None = None
         self._client: Client | None = None
+        self._needed = asyncio.Event()
         self._settled = asyncio.Event()  # it is connected, or never will be
         self._over = asyncio.Event()
         self._problem = ""
@@ -69,12 +71,16 @@ class McpServer:
 
     async def _serve(self) -> None:
         try:
-            await asyncio.to_thread(importlib.import_module, "mcp")  # it takes as long as all of Vera's start-up
+            transport = self._transport.prepare()
+            # Importing the SDK takes longer than all of Vera's start-up, and even from a thread would slow it.
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._needed.wait(), _HEAD_START)
+            await asyncio.to_thread(importlib.import_module, "mcp")
             from mcp import Client
 
             async with (
                 asyncio.timeout(START_SECONDS) as deadline,
-                Client(self._transport.open(), validate_tool_results=False) as self._client,
+                Client(transport, validate_tool_results=False) as self._client,
             ):
                 deadline.reschedule(None)
                 self._settled.set()
@@ -98,6 +104,7 @@ class McpServer:
     @asynccontextmanager
     async def _connected(self, seconds: float) -> AsyncIterator["Client"]:
         self.start()
+        self._needed.set()
         await self._settled.wait()
         if self._problem or self._client is None:
             raise ToolError(self._problem)

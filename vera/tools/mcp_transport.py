@@ -4,6 +4,7 @@ import asyncio
 import logging
 import os
 import re
+import shutil
 import signal
 from collections.abc import AsyncIterator, Callable
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
@@ -33,10 +34,21 @@ class Transport:
         self._stderr = b""
         self._refusal = ""
 
-    def open(self) -> AbstractAsyncContextManager[Any]:
+    def prepare(self) -> AbstractAsyncContextManager[Any]:
+        """Checks what it can at once, without the SDK. Entering the result connects."""
         for name in ("mcp", "client"):  # the SDK's loggers; with no handler they would print over the screen
             logging.getLogger(name).addHandler(logging.NullHandler())
-        return self._over_http(self._config.url) if self._config.url else self._over_stdio(self._config.command or "")
+        config, expand = self._config, self._expand
+        if config.url:
+            headers = {name: expand(value).strip() for name, value in config.headers.items()}
+            if not all(value.isascii() and value.isprintable() for value in headers.values()):
+                raise ToolError("a header holds a character that HTTP does not allow")
+            return self._over_http(expand(config.url), headers)
+        program, folder = (os.path.expanduser(expand(path or ".")) for path in (config.command, config.cwd))
+        variables = environment(self._hidden_variables()) | {name: expand(text) for name, text in config.env.items()}
+        if not shutil.which(os.path.join(folder, program) if "/" in program else program, path=variables.get("PATH")):
+            raise ToolError(f"the program {config.command} was not found")
+        return self._over_stdio([program, *map(expand, config.args)], variables, folder)
 
     def terminate(self) -> None:
         if self._session:
@@ -66,7 +78,7 @@ class Transport:
         return _VARIABLE.sub(value, text)
 
     @asynccontextmanager
-    async def _over_http(self, url: str) -> AsyncIterator[Any]:
+    async def _over_http(self, url: str, headers: dict[str, str]) -> AsyncIterator[Any]:
         import httpx2
         from mcp.client.streamable_http import streamable_http_client
 
@@ -74,28 +86,19 @@ class Transport:
             refused = response.request.method == "POST" and response.status_code in (401, 403)
             self._refusal = f'HTTP {response.status_code}; check its "headers"' if refused else ""
 
-        headers = {name: self._expand(value).strip() for name, value in self._config.headers.items()}
-        if not all(value.isascii() and value.isprintable() for value in headers.values()):
-            raise ToolError("a header holds a character that HTTP does not allow")
         timeout = httpx2.Timeout(30, read=None)
         async with (
             httpx2.AsyncClient(headers=headers, timeout=timeout, event_hooks={"response": [note_refusal]}) as client,
-            streamable_http_client(self._expand(url), http_client=client, max_sse_event_size=2**26) as streams,
+            streamable_http_client(url, http_client=client, max_sse_event_size=2**26) as streams,
         ):
             yield streams
 
     @asynccontextmanager
-    async def _over_stdio(self, command: str) -> AsyncIterator[Any]:
+    async def _over_stdio(self, words: list[str], variables: dict[str, str], folder: str) -> AsyncIterator[Any]:
         from mcp import StdioServerParameters, stdio_client
 
-        config, loop = self._config, asyncio.get_running_loop()
-        words = [os.path.expanduser(self._expand(command)), *map(self._expand, config.args)]
-        parameters = StdioServerParameters(
-            command="/bin/sh",
-            args=["-c", _LAUNCHER, "sh", *words],
-            env=environment(self._hidden_variables()) | {name: self._expand(text) for name, text in config.env.items()},
-            cwd=config.cwd and os.path.expanduser(self._expand(config.cwd)),
-        )
+        loop, arguments = asyncio.get_running_loop(), ["-c", _LAUNCHER, "sh", *words]
+        parameters = StdioServerParameters(command="/bin/sh", args=arguments, env=variables, cwd=folder)
         reading, writing = os.pipe()
         os.set_blocking(reading, False)
         loop.add_reader(reading, self._read_stderr, reading)

@@ -119,6 +119,16 @@ async def test_write_creates_folders_and_gives_the_exact_bytes(kit):
     assert (kit.folder / "new/deep/a.txt").read_bytes() == "é\r\nb".encode()
 
 
+async def test_a_trim_note_is_not_taken_for_content_unless_the_file_has_it(kit):
+    note = "[trimmed: 45 lines; recall id=123]"
+    path = kit.file("a", "one\n")
+    assert "real text" in (await kit.run("write", path="a", content=note)).text
+    assert "real text" in (await kit.run("edit", path="a", old="one", new=f"two\n  {note}\n")).text
+    assert path.read_text() == "one\n"
+    assert not (await kit.run("write", path="a", content=f"A note looks like {note}.")).is_error
+    assert not (await kit.run("write", path="a", content=note)).is_error
+
+
 async def test_the_prompt_warns_of_overwriting_what_the_model_has_not_read(kit):
     kit.file("a", "mine")
     assert "has not read this file" in kit.prepare("write", path="a", content="x").approval.warning

@@ -1,6 +1,7 @@
 """The write and edit tools. The new bytes are worked out before the user is asked, so the diff shown is the change."""
 
 import hashlib
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -16,6 +17,7 @@ from vera.tools.workspace import Target, Workspace, is_binary
 
 CHANGE_LIMIT = 16 * 2**20
 _LOGGED_DIFF = 200_000
+_TRIM_NOTE = re.compile(r"^[ \t]*(\[trimmed[^]\n]*; recall id=\d+\])[ \t\r]*$", re.MULTILINE)
 
 
 def digest(data: bytes) -> str:
@@ -70,6 +72,16 @@ class _Change:
         return change
 
 
+def _refuse_trim_notes(text: str, before: bytes | None) -> None:
+    """Models see notes in place of their old calls' arguments, and imitate them."""
+    for note in _TRIM_NOTE.findall(text):
+        if note.encode() not in (before or b""):
+            raise ToolError(
+                f"Nothing was changed: {note} is a note that stands for trimmed text, not the text itself. "
+                "Write the real text out in full; recall can fetch it."
+            )
+
+
 def prepare_write(workspace: Workspace, path: str, content: str) -> Action:
     if path.endswith("/"):
         raise ToolError(f"{path} names a folder. Give the path of a file; its folders are created for it.")
@@ -95,6 +107,7 @@ def _edit(workspace: Workspace, target: Target, old: str, new: str) -> Action:
         raise ToolError(f"{missing(target)} Use write to create a file.")
     if is_binary(before):
         raise ToolError(f"{target.name} is a binary file, not text.")
+    _refuse_trim_notes(new, before)
     after = replace_once(_text(before), old, new).encode(errors="surrogateescape")
     stale = workspace.knows(target, digest(before)) is False
     return _Change(workspace, target, before, after, f"Edited {target.name}.", stale).action("Edit")
@@ -102,6 +115,7 @@ def _edit(workspace: Workspace, target: Target, old: str, new: str) -> Action:
 
 def _write(workspace: Workspace, target: Target, content: str) -> Action:
     before, after = current_bytes(target), content.encode()
+    _refuse_trim_notes(content, before)
     report = f"Wrote {target.name} ({plural(len(split_lines(content)), 'line')})."
     change = _Change(workspace, target, before, after, report)
     if not before or before == after or (known := workspace.knows(target, digest(before))):

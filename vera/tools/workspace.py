@@ -59,9 +59,7 @@ class Workspace:
         return locate(self.folder, given)
 
     def is_saved_output(self, path: Path) -> bool:
-        """Whether `path` is among the outputs of this conversation or of one of its subagents."""
-        home = os.path.realpath(self.conversation.path)
-        return within(path, home) and self.conversation.outputs.folder.name in path.relative_to(home).parts
+        return within(path, os.path.realpath(self.conversation.outputs.folder))
 
     def to_read(self, target: Target, verb: str = "Read", detail: str = "") -> Question | None:
         question = self.permissions.to_read(target.path, Approval(f"{verb} {target.name}", detail))

@@ -17,7 +17,7 @@ from vera.tools.workspace import Target, Workspace, is_binary
 
 CHANGE_LIMIT = 16 * 2**20
 _LOGGED_DIFF = 200_000
-_TRIM_NOTE = re.compile(r"^[ \t]*(\[trimmed[^]\n]*; recall id=\d+\])[ \t\r]*$", re.MULTILINE)
+_TRIM_NOTE = re.compile(r"^[ \t]*(\[trimmed.*; recall id=\d+\])[ \t\r]*$", re.MULTILINE)
 
 
 def digest(data: bytes) -> str:

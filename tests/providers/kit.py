@@ -12,6 +12,8 @@ QUICK = Patience(first_pause=0)
 READ = ToolSpec("read", "Read a file.", {"type": "object", "properties": {"path": {"type": "string"}}})
 CALL = ("read", {"path": "a.txt"})
 HI = UserMessage("hi")
+SECTIONS = ("Context", "Decisions", "Files modified", "Tools used", "Open questions / TODO")
+SUMMARY = "\n\n".join(f"## {section}\nThe numbered files were read, one after another." for section in SECTIONS)
 
 
 @dataclass
@@ -45,6 +47,10 @@ class Link:
     @property
     def streamed(self):
         return "".join(event.text for event in self.events if isinstance(event, TextDelta))
+
+
+def asks_for_summary(seen):
+    return seen.last.role == "user" and SECTIONS[-1] in seen.last.text
 
 
 def stream(*events):

@@ -6,18 +6,15 @@ import itertools
 import pytest
 from PIL import Image
 
-from tests.providers.kit import until
+from tests.providers.kit import SUMMARY, asks_for_summary, until
 from tests.support.server import APIS, Canned
 from vera.commands.registry import run_command
 from vera.messages.entries import CompactionEntry, NoticeEntry
 
-SECTIONS = ("Context", "Decisions", "Files modified", "Tools used", "Open questions / TODO")
-SUMMARY = "\n\n".join(f"## {section}\nThe numbered files were read, one after another." for section in SECTIONS)
-
 
 def reader(seen):
     """A model that thinks, reads the files that the user names, and writes summaries when asked."""
-    if seen.last.role == "user" and "Open questions" in seen.last.text:
+    if asks_for_summary(seen):
         return Canned(SUMMARY, reasoning="A summary is wanted.")
     if seen.last.text.startswith("read "):
         calls = [("read", {"path": name}) for name in seen.last.text.split()[1:]]
@@ -74,6 +71,16 @@ async def test_a_rejected_image_is_dropped_and_the_turn_goes_on(serve, open_sess
     server = serve(lambda seen: refusal if seen.images else "I cannot see it.", api=api)
     assert await (await open_session()).send("look at @a.png")
     assert [len(seen.images) for seen in server.requests] == [1, 0]
+
+
+async def test_the_oldest_images_give_way_when_a_request_has_too_many_bytes(serve, open_session, api, folder):
+    server = serve(lambda seen: Canned("Too large", status=413) if len(seen.images) > 2 else "Seen.", api=api)
+    session = await open_session()
+    for number in range(5):
+        Image.new("RGB", (32, 32), number).save(folder / f"{number}.png")
+        assert await session.send(f"look at @{number}.png")
+        assert server.requests[-1].last.images
+    assert ".png" in server.requests[-1].messages[0].text and not server.requests[-1].messages[0].images
 
 
 @pytest.mark.parametrize("during", ["reply", "command"])

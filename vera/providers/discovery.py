@@ -106,7 +106,7 @@ async def _models(server: Endpoint) -> list[Served]:
 def _offer(settings: Settings, server: Endpoint, model: Served, unsaved: ProviderConfig | None) -> Offer:
     ref = f"{server.name}/{model.name}"
     window = model.window_under(settings.config.context_limit) or (None if model.serial else catalogue.window(ref))
-    learnt = LearntLimits(settings.paths).recall(f"{server.origin} {model.name}", model.window)
+    learnt = LearntLimits(settings.paths, server.origin).recall(model)
     return Offer(ref, learnt or window, server.key.variable or server.origin, unsaved)
 
 

@@ -35,6 +35,10 @@ class Key:
     def __repr__(self) -> str:
         return f"Key(variable={self.variable!r})"
 
+    def hidden_in(self, text: str) -> str:
+        """A letter or two, as given to a server that checks nothing, is no secret and would garble the text."""
+        return text.replace(self.value, "[key]") if len(self.value) > 3 else text
+
     @property
     def is_sendable(self) -> bool:
         return all("!" <= character <= "~" for character in self.value)

@@ -20,7 +20,7 @@ def _any_of(*patterns: str) -> re.Pattern[str]:
 
 _SPENT = _any_of(
     r"insufficient_quota|credit_balance_exhausted|billing_not_active|billing_error|spend_limit",
-    r"credit balance is too low|PerDay|per day \(",
+    r"credit balance is too low|per.?day",
 )
 _BAD_KEY = _any_of(r"api.key.(not.valid|invalid)|invalid.api.key|valid API key|authentication_error")
 _THROTTLED = _any_of(r"rate.?limit|too many (requests|tokens, please wait)|\(TPM\)|throttl|overloaded")
@@ -52,7 +52,7 @@ _REPLAY = _any_of(
     r"invalid .?signature|(corrupted|invalid) thought.signature|invalid_encrypted_content|without its required",
     r"thinking.{0,40}cannot be modified",
 )
-_IMAGE = _any_of(r"image|multi-?modal|mmproj|vision")
+_IMAGE = _any_of(r"image|multi-?modal|mmproj|\bvision")
 _RETRY_DELAY = re.compile(r'"retryDelay": "(\d+(?:\.\d+)?)s"')
 
 
@@ -94,7 +94,7 @@ def _figure(pattern: re.Pattern[str], text: str) -> int | None:
 def classify(complaint: Complaint, endpoint: Endpoint, *, sent_images: bool = False) -> ModelError:
     """The error to raise. Order matters: limits on money and rate also speak of tokens."""
     status, text = complaint.status, complaint.text
-    detail = complaint.message.replace(endpoint.key.value, "[key]") if endpoint.key.value else complaint.message
+    detail = endpoint.key.hidden_in(complaint.message)
     said = f"{endpoint.name} answered{'' if status == 200 else f' {status}'}: {one_line(detail, 400) or 'no reason'}"
     wait = _asked_wait(complaint)
     if _SPENT.search(text) or (status == 402 and wait is None):

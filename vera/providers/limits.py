@@ -7,6 +7,7 @@ from vera.config.jsonfile import editing, read_object
 from vera.config.paths import Paths
 from vera.errors import ConfigError
 from vera.providers.draft import whole_number
+from vera.providers.survey import Served
 
 KEPT_SECONDS = 30 * 24 * 3600
 
@@ -14,17 +15,19 @@ KEPT_SECONDS = 30 * 24 * 3600
 class LearntLimits:
     """A limit holds while the server publishes what it did then. The file is a cache, so its faults are ignored."""
 
-    def __init__(self, paths: Paths) -> None:
+    def __init__(self, paths: Paths, origin: str) -> None:
+        self._origin = origin
         self._path = paths.data_folder / "limits.json"
 
-    def recall(self, model: str, published: int | None) -> int | None:
+    def recall(self, model: Served) -> int | None:
         with suppress(ConfigError):
-            entry = read_object(self._path).get(model)
-            if isinstance(entry, dict) and entry.get("published") == published:
+            entry = read_object(self._path).get(f"{self._origin} {model.name}")
+            if isinstance(entry, dict) and entry.get("published") == model.window:
                 fresh = time.time() - whole_number(entry.get("at")) < KEPT_SECONDS
                 return (fresh and whole_number(entry.get("limit"))) or None
         return None
 
-    def remember(self, model: str, published: int | None, limit: int | None) -> None:
+    def remember(self, model: Served, limit: int | None) -> None:
         with suppress(ConfigError), editing(self._path) as limits:
-            limits[model] = {"limit": limit, "published": published, "at": int(time.time())}
+            entry = {"limit": limit, "published": model.window, "at": int(time.time())}
+            limits[f"{self._origin} {model.name}"] = entry

@@ -20,7 +20,7 @@ from vera.providers.endpoints import Endpoint
 from vera.providers.failures import Complaint, ReplyWontFit, classify
 from vera.providers.history import sendable
 from vera.providers.limits import LearntLimits
-from vera.providers.patience import HOSTED, LOCAL, Patience, Transient
+from vera.providers.patience import HOSTED, LOCAL, OLLAMA, Patience, Transient
 from vera.providers.receive import receive
 from vera.providers.survey import Served, Survey
 from vera.providers.transport import Transport
@@ -43,7 +43,7 @@ class RemoteModel:
         self._settings, self._endpoint, self._names, self._patience = settings, endpoint, (whole_name, name), patience
         self._transport = Transport(endpoint)
         self._survey = Survey(self._transport, (patience or HOSTED).look_up)
-        self._limits = LearntLimits(settings.paths)
+        self._limits = LearntLimits(settings.paths, endpoint.origin)
         self._describing = asyncio.Lock()
         self._look_ups_left = 2  # a server that gives replies but fails look-ups is soon left in peace
         self._sum_must_fit = False
@@ -94,16 +94,13 @@ class RemoteModel:
         return self._served.window_under(self._settings.config.context_limit)
 
     @property
-    def _address(self) -> str:
-        return f"{self._endpoint.origin} {self._served.name}"
-
-    @property
     def _timing(self) -> Patience:
-        return self._patience or (LOCAL if self._served.serial or self._endpoint.is_loopback else HOSTED)
+        is_local = self._served.serial or self._endpoint.is_loopback
+        return self._patience or (OLLAMA if self._served.api == "ollama" else LOCAL if is_local else HOSTED)
 
     def _adopt(self, served: Served) -> None:
         self._dialect = _DIALECTS[served.api](self._endpoint, served)
-        self._learnt, self._learnt_from = self._limits.recall(self._address, served.window), "an overflow error"
+        self._learnt, self._learnt_from = self._limits.recall(served), "an overflow error"
 
     async def _look_up(self) -> None:
         async with self._describing:
@@ -124,15 +121,16 @@ class RemoteModel:
         dialect, quirks = self._dialect, set(self._dialect.quirks)
         body = dialect.body(request, cap, self._published)
         while True:
+            draft = Draft(request, on_event)
             try:
-                return await self._send(dialect, body, Draft(request, on_event))
+                return await self._send(dialect, body, draft)
             except Complaint as complaint:
                 images = any(not isinstance(m, AssistantMessage) and m.images for m in request.messages)
                 error = classify(complaint, self._endpoint, sent_images=images)
                 self._learn(error, complaint)
             cap = error.cap if isinstance(error, ReplyWontFit) else cap
             refused, body = body, dialect.body(request, cap, self._published)
-            if body == refused:
+            if draft.size or body == refused:
                 dialect.quirks = quirks  # they did not help
                 raise error
 
@@ -158,7 +156,7 @@ class RemoteModel:
 
     def _correct(self, limit: int | None) -> None:
         self._learnt, self._learnt_from = limit, "an overflow error"
-        self._limits.remember(self._address, self._served.window, limit)
+        self._limits.remember(self._served, limit)
 
     async def _check_window(self, reply: Reply) -> None:
         """A reply can disprove a learnt limit, and it leaves a local model loaded, with its true window on show."""

@@ -22,7 +22,7 @@ class Patience:
     """In seconds."""
 
     first_output: float = 600
-    next_output: float = 300  # models reason in silence, and some servers hold a tool call back until it is whole
+    next_output: float = 300  # hosted models may reason in silence
     after_finish: float = 2  # for the usage figures and the end of the stream
     look_up: float = 5
     first_pause: float = 0.5
@@ -39,4 +39,5 @@ class Patience:
 
 
 HOSTED = Patience()
-LOCAL = Patience(first_output=3600, next_output=600)  # a CPU can take most of an hour over a long prompt
+LOCAL = Patience(first_output=1800, next_output=120)  # a CPU reads a long prompt slowly, then writes steadily
+OLLAMA = Patience(first_output=1800, next_output=900)  # it is silent while the model writes a tool call

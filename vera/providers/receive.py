@@ -12,15 +12,12 @@ from vera.providers.patience import Patience, Transient
 async def receive(events: AsyncGenerator[Any, None], reader: Reader, patience: Patience, server: str) -> None:
     """Fill the reader's draft; Transient unless the finish signal came. Reading on past it frees the connection."""
     draft, clock = reader.draft, asyncio.get_running_loop().time
-    allowed, renewed, size = patience.first_output, clock(), 0
+    allowed, renewed = patience.first_output, clock()
     try:
         async with asyncio.timeout(allowed) as watch, aclosing(events):
             async for event in events:
                 _read(reader, event, server)
-                if draft.size == size and not draft.finish:
-                    continue  # a ping is not progress
-                due = patience.after_finish if draft.finish else patience.next_output
-                size = draft.size
+                due = patience.after_finish if draft.finish else patience.next_output if draft.size else allowed
                 if due != allowed or clock() - renewed > due / 100:  # not at every event: timers are slow
                     allowed, renewed = due, clock()
                     watch.reschedule(renewed + due)

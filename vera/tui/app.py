@@ -1,0 +1,177 @@
+"""The Textual application: it paints the chat at once, loads the session behind it, and closes it at the end."""
+
+import asyncio
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import AsyncExitStack
+from importlib import import_module
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from textual.app import App, SystemCommand
+from textual.binding import Binding, BindingType
+from textual.driver import Driver
+from textual.filter import LineFilter, NoColor
+from textual.notifications import SeverityLevel
+from textual.screen import Screen
+
+from vera.errors import VeraError
+from vera.text import clean, plural
+from vera.tui.chat import ChatScreen
+from vera.tui.pager import Pager
+from vera.tui.theme import PALETTES
+
+if TYPE_CHECKING:
+    from vera.agent.session import Session
+    from vera.demo.tour import Tour
+    from vera.providers.discovery import LocalServer
+    from vera.tui.desk import Desk
+
+_NO_COLOUR = [NoColor()]
+
+
+class VeraApp(App[None]):
+    TITLE = "Vera"
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("ctrl+c", "simulate_key('escape')", show=False)]
+
+    def __init__(
+        self,
+        open_session: Callable[[], "Session"],
+        *,
+        pick_conversation: bool = False,
+        demo: bool = False,
+        driver_class: type[Driver] | None = None,
+    ) -> None:
+        super().__init__(driver_class)
+        for name, palette in PALETTES.items():
+            self.register_theme(palette.theme(name, colour=not self.no_color))
+        self.theme = "vera-dark"
+        self.chat = ChatScreen(self.leave)
+        self.home: Desk | None = None  # the user's own session, as opposed to a demo
+        self.local_servers: Sequence[LocalServer] | None = None  # None stands for the usual ones
+        self.failure: BaseException | None = None
+        self._open_session, self._pick_conversation, self._demo_only = open_session, pick_conversation, demo
+        self._demo: AsyncExitStack | None = None
+
+    def get_default_screen(self) -> Screen[None]:
+        return self.chat
+
+    def on_ready(self) -> None:
+        if self._demo_only:
+            self.start_demo()
+        else:
+            self.run_worker(self._open())
+
+    async def _load(self, open_session: Callable[[], "Session"], label: str = "") -> "Desk":
+        def load() -> "Session":
+            import_module("vera.tui.desk")
+            return open_session()
+
+        session = await asyncio.to_thread(load)
+        from vera.tui.desk import Desk
+
+        desk = Desk(self, session, label)
+        desk.show()
+        self.chat.opened.set()
+        return desk
+
+    async def _open(self) -> None:
+        try:
+            self.home = await self._load(self._open_session)
+        except VeraError as error:
+            self.failure = error
+            self.exit()
+        finally:
+            self.chat.opened.set()
+        if self._pick_conversation:
+            self.run_command("/resume")
+
+    def start_demo(self) -> None:
+        if self._demo:
+            self.chat.say("This is the demo already. Ctrl+D leaves it.")
+        elif self.home and self.home.session.activity != "idle":
+            self.chat.say("The demo starts between turns. Try again once this one finishes.")
+        else:
+            self._demo = AsyncExitStack()
+            self._demo.callback(self.run_worker(self._play_demo(self._demo)).cancel)
+
+    async def _play_demo(self, closing: AsyncExitStack) -> None:
+        tour: Tour = (await asyncio.to_thread(import_module, "vera.demo.tour")).Tour()
+        closing.callback(tour.close)
+        way_out = "Ctrl+D goes back" if self.home else "Ctrl+D quits"
+        desk = await self._load(tour.open_session, f"DEMO, a scripted stand-in · {way_out}")
+        closing.push_async_callback(desk.close)
+
+        async def send(text: str) -> None:
+            if not await desk.turns.send_and_wait(text):
+                self.chat.say("The tour has stopped. You can go on typing, and open any screen.")
+                raise asyncio.CancelledError
+
+        await tour.play(send)
+
+    async def _end_demo(self) -> None:
+        if demo := self._demo:
+            self._demo = None
+            await demo.aclose()
+
+    def leave(self) -> None:
+        """Go back from a demo, or else quit."""
+        if self._demo and self.home:
+            self.home.show()
+            self.call_later(self._end_demo)
+        else:
+            self.exit()
+
+    async def on_unmount(self) -> None:
+        await self._end_demo()
+        if self.home:
+            await self.home.close()
+            self.chat.composer.past.add(self.chat.composer.draft)
+
+    def run_command(self, line: str) -> None:
+        if self.chat.desk:
+            self.chat.desk.turns.submit(line, line)
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return action != "command_palette" or (self.screen is self.chat and self.chat.desk is not None)
+
+    def get_system_commands(self, screen: Screen[Any]) -> Iterable[SystemCommand]:
+        from vera.tui.help import palette_commands
+
+        return palette_commands(self.run_command)
+
+    def get_line_filters(self) -> Sequence[LineFilter]:
+        """Textual would answer NO_COLOR with shades of grey, which are colours still."""
+        return _NO_COLOUR if self.no_color else super().get_line_filters()
+
+    def notify(
+        self,
+        message: str,
+        *,
+        title: str = "",
+        severity: SeverityLevel = "information",
+        timeout: float | None = None,
+        markup: bool = False,
+    ) -> None:
+        super().notify(clean(message), title=clean(title), severity=severity, timeout=timeout, markup=False)
+
+    def on_pager_selected(self, event: Pager.Selected) -> None:
+        self.copy_to_clipboard(event.text)
+
+    def copy_to_clipboard(self, text: str) -> None:
+        if text:
+            super().copy_to_clipboard(text)
+            self.run_worker(self._copy_natively(text))
+
+    async def _copy_natively(self, text: str) -> None:
+        from vera.tui.clipboard import copy_natively
+
+        if await copy_natively(text):
+            self.chat.hint(f"Copied {plural(len(text), 'character')}.")
+        else:
+            self.chat.hint("Asked the terminal to copy. If it did not: Shift+drag, or /export.")
+
+    def _handle_exception(self, error: Exception) -> None:
+        self.failure = self.failure or getattr(error, "error", error)  # a worker wraps what it caught
+        super()._handle_exception(error)
+
+    def _print_error_renderables(self) -> None:
+        """Textual's crash report shows local variables, and those may hold keys. `run` reports `failure` instead."""

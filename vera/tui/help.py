@@ -1,0 +1,45 @@
+"""The text of /help, and the command palette."""
+
+from collections.abc import Callable, Iterable
+from functools import partial
+
+from textual.app import SystemCommand
+
+from vera.commands.registry import COMMANDS
+
+KEYS = {
+    "Enter": "Send; during a turn, queue for its next step",
+    "Ctrl+J": "Break the line",
+    "/  @  !": "A command, a file, a shell command; Tab completes",
+    "Up, Down": "Earlier messages and cleared drafts",
+    "Ctrl+G": "Edit the draft in $EDITOR",
+    "Escape": "Stop the turn or the compaction",
+    "Shift+Tab": "Accept edits in this folder without asking, or stop doing so",
+    "PgUp, PgDn": "Scroll; Ctrl+Up and Ctrl+Down go by lines",
+    "Ctrl+Home/End": "Go to the start or the end",
+    "Ctrl+O, click": "Unfold all results, reasoning and receipts, or one of them",
+    "Ctrl+F": "Search the transcript",
+    "Drag": "Select and copy; with Shift, the terminal selects",
+    "Ctrl+P": "Command palette",
+    "Ctrl+C": "Stop the turn, or clear the draft; twice, quit",
+    "Ctrl+D": "Quit, when the draft is empty",
+    "Ctrl+Z": "Suspend to the shell",
+}
+_COLUMN = 16
+
+
+def _rows(rows: Iterable[tuple[str, str]]) -> str:
+    """A name too long for its column has its meaning on the next line."""
+    indent = "\n  " + " " * _COLUMN
+    return "\n".join(f"  {name:<{_COLUMN}}{indent * (len(name) >= _COLUMN)}{meaning}" for name, meaning in rows)
+
+
+def help_text() -> str:
+    commands = ((f"/{command.name} {command.usage}".strip(), command.summary) for command in COMMANDS)
+    return f"Commands\n{_rows(commands)}\n\nKeys\n{_rows(KEYS.items())}"
+
+
+def palette_commands(run: Callable[[str], None]) -> list[SystemCommand]:
+    return [
+        SystemCommand(f"/{command.name}", command.summary, partial(run, f"/{command.name}")) for command in COMMANDS
+    ]

@@ -1,0 +1,80 @@
+"""Runs the app as a process: signals, a terminal that may vanish, and the last words after it closes."""
+
+import asyncio
+import gc
+import io
+import signal
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any
+
+from textual.drivers.linux_driver import LinuxDriver
+
+from vera.errors import VeraError
+from vera.text import clean
+from vera.tui.app import VeraApp
+
+if TYPE_CHECKING:
+    from vera.agent.session import Session
+
+
+class _Screen(io.FileIO):
+    """Drops what a closed terminal refuses. An error would end Textual's writer, and leave the app waiting on it."""
+
+    def write(self, data: Any) -> int:
+        try:
+            return super().write(data)
+        except OSError:
+            return len(data)
+
+
+class _Driver(LinuxDriver):
+    def start_application_mode(self) -> None:
+        self._file = io.TextIOWrapper(io.BufferedWriter(_Screen(1, "w", closefd=False)), "utf-8", "replace")
+        super().start_application_mode()  # type: ignore[no-untyped-call]
+
+    def run_input_thread(self) -> None:
+        try:
+            super().run_input_thread()
+        except OSError:
+            signal.raise_signal(signal.SIGHUP)
+
+
+def run(open_session: Callable[[], "Session"], *, pick_conversation: bool = False, demo: bool = False) -> int:
+    """Returns the exit status. A VeraError from `open_session` is raised once the terminal is restored."""
+    app = VeraApp(open_session, pick_conversation=pick_conversation, demo=demo, driver_class=_Driver)
+    asyncio.run(_serve(app))
+    with suppress(OSError):
+        _say_goodbye(app)
+    if isinstance(app.failure, VeraError):
+        raise app.failure
+    if app.failure:
+        from vera.tui.crash import describe_crash
+
+        raise VeraError(describe_crash(app.failure, app.home.session if app.home else None))
+    return app.return_code or 0
+
+
+async def _serve(app: VeraApp) -> None:
+    for number in (signal.SIGHUP, signal.SIGINT, signal.SIGTERM):
+        asyncio.get_running_loop().add_signal_handler(number, app.exit, None, 128 + number)
+    # Keys must echo while a thread imports the rest, and nothing made at start-up is garbage.
+    sys.setswitchinterval(0.001)
+    gc.disable()
+    settling = asyncio.create_task(_collect_after_start(app))
+    await app.run_async()
+    settling.cancel()
+
+
+async def _collect_after_start(app: VeraApp) -> None:
+    await app.chat.opened.wait()
+    gc.freeze()
+    gc.enable()
+
+
+def _say_goodbye(app: VeraApp) -> None:
+    if app.home and (conversation := app.home.session.conversation).entries:
+        print(f"To continue this conversation: vera --resume {conversation.id}", flush=True)
+    elif app.failure and not app.home and (draft := app.chat.composer.draft):
+        print(f"Not sent: {clean(draft)}", flush=True)

@@ -1,0 +1,70 @@
+"""The pieces that the transcript is made of. Each is a small value, so its drawn lines can be cached by it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+LIMIT = 2000  # characters in a part, roughly: drawing one is always quick
+GUTTER = 2
+
+
+@dataclass(frozen=True, slots=True)
+class Words:
+    """Literal text, wrapped beside a mark in the gutter."""
+
+    text: str
+    style: str = ""
+    mark: str = ""
+    mark_style: str = ""
+    indent: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Heading:
+    """One line that names a step. Its `text` gives way to `note` when the line is too narrow."""
+
+    mark: str
+    mark_style: str
+    name: str
+    text: str = ""
+    note: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Prose:
+    """Markdown."""
+
+    text: str
+    indent: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Code:
+    text: str
+    language: str = ""
+    indent: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Diff:
+    text: str
+
+
+Part = Words | Heading | Prose | Code | Diff
+GAP = Words("")
+
+
+def slices(text: str) -> Iterator[str]:
+    """`text` in pieces of at most LIMIT characters, cut at a line end or a space where there is one."""
+    start = 0
+    while len(text) - start > LIMIT:
+        cut = text.rfind("\n", start, start + LIMIT)
+        if cut < 0:
+            cut = text.rfind(" ", start + LIMIT // 2, start + LIMIT)
+        yield text[start : cut if cut >= 0 else start + LIMIT]
+        start = cut + 1 if cut >= 0 else start + LIMIT
+    yield text[start:]
+
+
+def words(text: str, style: str = "", mark: str = "", mark_style: str = "", indent: int = 0) -> list[Part]:
+    """Literal text of any length."""
+    return [Words(piece, style, "" if n else mark, mark_style, indent) for n, piece in enumerate(slices(text))]

@@ -1,0 +1,71 @@
+"""Search through the whole transcript, folded and compacted parts included, from the newest match back."""
+
+import re
+from bisect import bisect_right
+from itertools import accumulate
+
+from vera.tui.pager import Pager, Row
+
+
+class Search:
+    def __init__(self, pager: Pager) -> None:
+        self._pager = pager
+        self._query = ""
+        self._totals: list[int] = []  # matches up to and including each item
+        self._current = 0
+        self._opened: int | None = None  # the item that was unfolded to show its match
+
+    @property
+    def progress(self) -> str:
+        if not self._query:
+            return "Search"
+        return f"Match {self._current + 1:,} of {self._count:,}" if self._count else "No match"
+
+    @property
+    def _count(self) -> int:
+        return self._totals[-1] if self._totals else 0
+
+    def look_for(self, query: str) -> None:
+        self._query = query.lower()
+        self._totals = list(accumulate(self._matches(item.text) for item in self._pager.items)) if query else []
+        self._pager.sought = re.compile(re.escape(query), re.IGNORECASE) if query else None
+        self._current = 0
+        self.step(-1)
+
+    def _matches(self, text: str) -> int:
+        return text.lower().count(self._query)
+
+    def step(self, by: int) -> None:
+        pager = self._pager
+        if self._opened is not None and self._opened < len(pager.items):
+            pager.items[self._opened].flipped ^= True
+        self._opened = pager.found = None
+        if self._count:
+            self._current = (self._current + by) % self._count
+            index = bisect_right(self._totals, self._current)
+            if index < len(pager.items):  # a reply that was being streamed may have been withdrawn
+                pager.found = self._reveal(index, self._current - (self._totals[index - 1] if index else 0))
+                pager.go_to(pager.found, lines_above=pager.size.height // 2)
+        pager.redraw()
+
+    def _reveal(self, index: int, skip: int) -> Row:
+        """Unfold an item and find the row of the match that has `skip` others before it."""
+        pager, item = self._pager, self._pager.items[index]
+        if pager.all_unfolded == item.flipped:
+            item.flipped ^= True
+            self._opened = index
+        nearest = (index, 0, 0)
+        for number, part in enumerate(pager.parts_of(index)):
+            if not (count := self._matches(part.text)):
+                continue
+            nearest = (index, number, 0)
+            if skip < count:
+                lines = list(accumulate(self._matches(strip.text) for strip in pager.painter.draw(part)))
+                # A match that wrapping or Markdown breaks up is on no one line; the part's start stands in.
+                return (index, number, bisect_right(lines, skip)) if lines and skip < lines[-1] else nearest
+            skip -= count
+        return nearest
+
+    def close(self) -> None:
+        self._pager.sought = self._pager.found = None
+        self._pager.redraw()

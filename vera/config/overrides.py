@@ -294,7 +294,8 @@ class Row:
         if value is None or self.key not in (LIMIT, BUDGET) or trial.asked_ceiling_bytes <= trial.budget_bytes:
             return ""
         limit, budget = format_size(trial.asked_ceiling_bytes), format_size(trial.budget_bytes)
-        return f"the tool result limit ({limit}) must not exceed the tool result budget ({budget})."
+        advice = "Raise the budget first" if self.key == LIMIT else "Lower the limit first"
+        return f"the tool result limit ({limit}) must not exceed the tool result budget ({budget}). {advice}."
 
     def doubt(self, value: Value | None) -> tuple[str, str] | None:
         """The target and the trigger, if `value` would leave the first at or above the second."""
@@ -305,7 +306,8 @@ class Row:
             target, trigger = config.target_tokens, config.trigger_tokens or TRIGGER_TOKENS
         else:
             return None
-        if self.key in (TARGET, TOKEN_TARGET) and self.live and (threshold := self.settings.temporary.threshold):
+        threshold = self.policy.auto and self.settings.temporary.threshold
+        if threshold and self.key in (TARGET, TOKEN_TARGET) and self.live:
             trigger = min(trigger, threshold / 100 if self.key == TARGET else self.policy.trigger)
         return (self.show(target), self.show(trigger)) if target and target >= trigger else None
 

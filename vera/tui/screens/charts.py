@@ -11,7 +11,8 @@ from vera.tui.screens.cells import FAINT, MUTED, cell, lines, plain
 
 RESERVE, FREE = "Reply reserve", "Free"
 _COLOURS = ("$secondary 60%", "$secondary", "$warning", "$success", "$primary", "$accent 55%", "$accent", "$error")
-_TEXTURES = "▓▒▞█▄▚▀▌"
+_TRACK = "$foreground 25% on $foreground 7%"
+_TEXTURES = "▚▌▞▀▓▄▒▐"
 _MARKS = {  # the first that falls in a column is the one shown
     "summary": ("▲", "summary", "$warning"),
     "mechanical": ("▲", "summary", "$warning"),
@@ -26,8 +27,7 @@ Ink = tuple[str, str]  # a character and its style
 def inks(*, colour: bool) -> dict[str, Ink]:
     """How each part of the window is drawn."""
     used = zip("█" * len(CATEGORIES) if colour else _TEXTURES, _COLOURS, strict=True)
-    free = ("█", "$foreground 9%") if colour else ("·", "")
-    return dict(zip(CATEGORIES, used, strict=True)) | {RESERVE: ("░", "$foreground 35%"), FREE: free}
+    return dict(zip(CATEGORIES, used, strict=True)) | {RESERVE: ("░", "$foreground 35%"), FREE: ("·", _TRACK)}
 
 
 def _line(cells: Sequence[Ink]) -> Content:
@@ -84,8 +84,8 @@ def breakdown(report: Report, ink: dict[str, Ink], width: int) -> list[Content]:
         halves = max(round(2 * length * tokens / room), tokens > 0) if used and length else 0
         rows.append(
             Content.assemble(
-                ("■ " if ink[FREE][0] == character else f"{character} ", colour if used else FAINT),
-                (f"{name:<17}{tokens:>{digits},}", style),
+                ("■" if character == "█" else character, colour if tokens else FAINT),
+                (f" {name:<17}{tokens:>{digits},}", style),
                 cell("" if not tokens else "<1%" if share < 0.005 else f"{share:.0%}", 5, MUTED, "right"),
                 "  ",
                 ("━" * (halves // 2) + "╸" * (halves % 2), colour),

@@ -23,11 +23,12 @@ PANEL_HEIGHT = 10  # a line for each category
 
 class ContextScreen(Picker[Row, None]):
     DEFAULT_CSS = """
-    ContextScreen { padding-top: 0; }
+    ContextScreen.-short { padding: 0 2; }
     ContextScreen > Widget { max-width: 160; }
-    ContextScreen > #overview { height: 16; }
+    ContextScreen > #overview { height: 16; max-height: 70vh; }
     ContextScreen > #message { margin-top: 0; }
     """
+    VERTICAL_BREAKPOINTS: ClassVar[list[tuple[int, str]]] = [(0, "-short"), (28, "-tall")]
     BINDINGS: ClassVar[list[BindingType]] = [bind("p", "pin"), bind("t", "trim")]
 
     def __init__(self, session: Session) -> None:
@@ -49,7 +50,7 @@ class ContextScreen(Picker[Row, None]):
         return plain(f"{one_line(model.ref, 34) if model else 'no model'} · {window}", MUTED)
 
     def _draw_overview(self, width: int) -> Content:
-        left = max(width // 2 + 2, min(width, 38))
+        left = min(width // 2 + 2, 56)
         right = width - left - GAP
         panels = zip_longest(charts.breakdown(self._report, self._ink, left), self._side(right), fillvalue=NOTHING)
         return lines(

@@ -26,6 +26,7 @@ class ModelScreen(Picker[Offer | str, None]):
         self._offers: dict[str, Offer] = {}
         self._problems: list[Problem] = []
         self._looking = True
+        self._newest = ""  # the provider that was just added
 
     def current(self) -> str | None:
         return self.session.model.ref if self.session.model else None
@@ -51,7 +52,8 @@ class ModelScreen(Picker[Offer | str, None]):
 
     def options(self, typed: str) -> Sequence[Offer | str]:
         found = [offer for offer in self._offers.values() if matches(typed, offer.ref)]
-        found.sort(key=lambda offer: offer.ref != (typed or self.current()))
+        wanted = typed or self.current()
+        found.sort(key=lambda offer: (not offer.ref.startswith(f"{self._newest}/"), offer.ref != wanted))
         provider, _, name = typed.partition("/")
         if provider and name and " " not in typed and typed not in self._offers:
             found.append(Offer(typed, None, "as typed", None))
@@ -83,6 +85,9 @@ class ModelScreen(Picker[Offer | str, None]):
     def aside(self) -> Content:
         return plain("looking for models…", MUTED) if self._looking else self.position()
 
+    def keys(self) -> dict[str, str]:
+        return {"↑↓": "move", "Enter": "choose", "End": "add an endpoint", "Esc": "back"}
+
     async def choose(self, option: Offer | str) -> None:
         if isinstance(option, str):
             await self.app.push_screen(EndpointScreen(self.session, self._added))
@@ -103,6 +108,8 @@ class ModelScreen(Picker[Offer | str, None]):
         await self.session.switch_model(ref)
 
     def _added(self, name: str) -> None:
+        self._newest = name
+        self.rows.cursor = 0
         self.say(f"Saved {name}. Choose one of its models, or type {name}/NAME.", "$success")
         self._look()
 

@@ -12,7 +12,7 @@ from vera.tui.screens.sheet import Sheet, bind
 
 
 class Reader(Sheet[None]):
-    DEFAULT_CSS = "Reader > Pager { height: 1fr; max-width: 100%; margin-bottom: 1; }"
+    DEFAULT_CSS = "Reader > Pager { height: 1fr; max-width: 100%; }"
     BINDINGS: ClassVar[list[BindingType]] = [
         bind("up", "move(-1)"),
         bind("down", "move(1)"),

@@ -119,11 +119,13 @@ class Picker(Sheet[Result], Generic[Option, Result]):
             self.call_later(self.reload)
 
     def reload(self) -> None:
+        """Once the user has moved, the highlight stays with its option as others come and go."""
         self._stale = False
+        held = self.shown[self.rows.cursor] if self.rows.cursor else None
         self.shown = self.options(self.typed)
         self.rows.count = len(self.shown)
         self.rows.styles.max_height = max(len(self.shown), 1)
-        self._highlight(self.rows.cursor)
+        self._highlight(self.shown.index(held) if held is not None and held in self.shown else self.rows.cursor)
 
     def _edited(self) -> None:
         self.rows.cursor = 0

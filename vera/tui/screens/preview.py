@@ -69,12 +69,13 @@ class PreviewScreen(Reader):
         if text != clean(self._summary()):
             self._edited = text
             self._show()
+            self.redraw_edges()
 
 
 class _Editor(Sheet[None]):
     """Escape keeps the edit, since the preview behind it is where things are applied or discarded."""
 
-    DEFAULT_CSS = "_Editor > TextArea.-textual-compact { height: 1fr; padding: 0 1; margin-bottom: 1; }"
+    DEFAULT_CSS = "_Editor > TextArea.-textual-compact { height: 1fr; padding: 0 1; }"
     BINDINGS: ClassVar[list[BindingType]] = [bind("escape", "finish(False)"), bind("ctrl+s", "finish(True)")]
 
     def __init__(self, text: str, keep: Callable[[str], None], apply: Callable[[], None]) -> None:

@@ -33,6 +33,9 @@ class ResumeScreen(Picker[Listing, None]):
     def _is_open(self, listing: Listing) -> bool:
         return listing.path == self.session.conversation.path
 
+    def first(self) -> int:
+        return int(bool(self.shown) and self._is_open(self.shown[0]))
+
     def draw(self, option: Listing, width: int) -> Content:
         when = cell("this one", 12, "$accent", "right") if self._is_open(option) else None
         return Content.assemble(

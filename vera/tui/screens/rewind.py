@@ -36,7 +36,7 @@ class RewindScreen(Picker[UserEntry, tuple[str, str]]):
         files = self._files_since(option)
         changed = f"{plural(len(files), 'file')} changed since, which you may undo." if files else "No edits to undo."
         return plain(
-            f"Takes back this message and all after it, and returns it to the composer.\n{changed} {COMMANDS_STAY}",
+            f"This message returns to the composer, and all after it is taken back.\n{changed} {COMMANDS_STAY}",
             MUTED,
         )
 

@@ -94,7 +94,7 @@ class Sheet(ModalScreen[Result | None]):
         & > * { max-width: 110; }
         & > #heading { margin-bottom: 1; }
         & > Paragraph { margin-top: 1; padding: 0 2; }
-        & > #keys { dock: bottom; }
+        & > #keys { dock: bottom; height: 2; padding-top: 1; }
     }
     """
     BINDINGS: ClassVar[list[BindingType]] = [bind("escape", "close")]

@@ -95,7 +95,7 @@ async def test_a_field_that_the_server_refuses_is_sent_only_once(linked, field, 
         refused = f'"{field}"' in json.dumps(seen.body)
         return Canned(complaint, status=400) if refused else Canned(calls=[CALL], reasoning="Hm.")
 
-    link = linked(answer, publish=False, pages={"/props": {"default_generation_settings": {"n_ctx": 8192}}})
+    link = linked(answer, publish=False, pages={"/api/v0/models": {"data": [{"id": "mock"}]}})
     history = [HI]
     for _ in range(3):
         history = await link.step(*history, effort="low", room=500)

@@ -135,8 +135,8 @@ class RemoteModel:
                 raise error
 
     def _cap(self, room: int | None) -> int | None:
-        """No cap is best, since `room` is an estimate; but a local model may never stop, and some defaults overflow."""
-        if room and (self._served.serial or self._sum_must_fit):
+        """None wherever that is safe: `room` is an estimate, and a cap would overrule the server's own."""
+        if room and (self._served.rolls or self._sum_must_fit):
             return max(1, min(room, self._served.max_output or room))
         return None
 

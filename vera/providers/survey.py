@@ -40,6 +40,7 @@ class Served:
     max_output: int | None = None
     serial: bool = False
     lacks: frozenset[str] = frozenset()
+    rolls: bool = False  # a reply that reaches the window may push the history out, and so never end
     unloaded: bool = False  # its true window shows only once it has answered
 
     def window_under(self, context_limit: int | None) -> int | None:
@@ -164,4 +165,4 @@ def _in_lm_studio(model: Served, entry: Any) -> Served:
     instances = _at(entry, "loaded_instances")
     loaded = instances[0] if isinstance(instances, list) and instances else entry
     window = _size(loaded, "config.context_length", "loaded_context_length")
-    return replace(model, window=window, serial=True, unloaded=window is None)
+    return replace(model, window=window, serial=True, rolls=True, unloaded=window is None)

@@ -42,7 +42,7 @@ def test_the_rows_at_8k(stored):
         ("Trim after turns", "3", False, True),
         ("Trim level", "normal", False, True),
     ]
-    assert "summarises at 6,717 of 8,192 tokens" in table(stored)[TRIGGER].explanation
+    assert "summarises at 6,717 of 8,192 tokens" in table(stored)[TRIGGER].status
 
 
 def test_tokens_take_the_place_of_fractions_while_the_window_is_unknown(stored):
@@ -104,8 +104,8 @@ def test_a_limit_above_the_budget_conflicts_from_either_row_but_the_default_neve
 def test_both_rows_say_when_the_budget_holds_the_limit_down(stored):
     stored.save({BUDGET: 8192})
     for key in (LIMIT, BUDGET):
-        assert "The budget (8k) holds the limit (64k) down" in table(stored)[key].explanation
-        assert "holds" not in table(stored, 8192)[key].explanation
+        assert "The budget (8k) holds the limit (64k) down" in table(stored)[key].status
+        assert "holds" not in table(stored, 8192)[key].status
 
 
 @pytest.mark.parametrize("served", [None, 8192])

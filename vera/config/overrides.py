@@ -22,6 +22,7 @@ TRIGGER, TARGET = "compaction.trigger_fraction", "compaction.target_fraction"
 TOKEN_TRIGGER, TOKEN_TARGET = "compaction.trigger_tokens", "compaction.target_tokens"
 WORD_CAP = "compaction.summary_word_cap"
 LIMIT, BUDGET = "tool_results.ceiling_bytes", "tool_results.total_budget_bytes"
+MECHANICAL = "the mechanical strategy asks no model for a summary. Only /compact --llm would use this"
 
 
 @dataclass(frozen=True, slots=True)
@@ -248,7 +249,7 @@ class Row:
         if key == TRIGGER and threshold:
             return f"/compact --threshold {threshold} takes its place until Vera exits"
         if key == WORD_CAP and policy.strategy == "mechanical":
-            return "the mechanical strategy asks no model for a summary"
+            return MECHANICAL
         if source := self.settings.overruled_by(key):
             return f"{source} sets it to {self.show(asked)} for this run"
         if key == CONTEXT_LIMIT and asked and asked != policy.window:
@@ -266,10 +267,6 @@ class Row:
             limit, budget = format_size(policy.asked_ceiling_bytes), format_size(policy.budget_bytes)
             status += f" The budget ({budget}) holds the limit ({limit}) down."
         return status
-
-    @property
-    def explanation(self) -> str:
-        return f"{self.override.purpose} {self.status}"
 
     def show(self, value: Value | None) -> str:
         if value is None:

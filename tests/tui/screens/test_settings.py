@@ -70,6 +70,19 @@ async def test_a_bad_value_says_what_is_accepted_and_can_be_corrected(opened, sa
         await vera.sees("❯ Compaction trigger 0.82 set")
 
 
+async def test_an_absurd_number_harms_nothing_and_ctrl_c_goes_back(opened, saved):
+    async with opened("/settings") as vera:
+        vera.press("enter", "enter")
+        await vera.sees("Choose below")
+        vera.paste("9" * 5000)
+        vera.paste("9" * 250)
+        vera.press("k")
+        await vera.sees("at most 1")
+        vera.press("ctrl+c")
+        await vera.sees(LIST)
+        assert saved() == {}
+
+
 async def test_a_limit_above_the_budget_is_not_set(opened, saved):
     config = {"tool_results": {"ceiling_bytes": 8192, "total_budget_bytes": 16384}}
     async with opened("/settings", config=config) as vera:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from textual.content import Content
 
 from vera.agent.session import Session
-from vera.config.overrides import value_of
+from vera.config.overrides import MECHANICAL, value_of
 from vera.text import one_line
 from vera.tui.screens.choice import ChoiceScreen, Meanings, name_of
 from vera.tui.screens.overrides import explanation, status_columns
@@ -50,8 +50,8 @@ SETTINGS = (
     Setting(
         "compaction.notify",
         "Notify",
-        "Whether Vera tells you when it compacts unasked.",
-        {None: "on", True: "say so each time", False: "compact quietly"},
+        "Whether automatic trims and summaries leave a receipt in the transcript.",
+        {None: "on", True: "show a receipt", False: "compact quietly"},
     ),
     Setting(MODEL, "Summary model", "The model that writes summaries. The active one can read its own cache.", {}),
 )
@@ -72,7 +72,7 @@ class AutoCompactScreen(Picker[Setting, None]):
         if key == "compaction.strategy" and settings.temporary.strategy:
             return f"/compact --strategy {settings.temporary.strategy} takes its place until Vera exits"
         if key == MODEL and self.session.policy.strategy == "mechanical":
-            return "the mechanical strategy asks no model for a summary"
+            return MECHANICAL
         source = settings.overruled_by(key)
         return f"{source} sets it to {name_of(value_of(settings.config, key))} for this run" if source else ""
 

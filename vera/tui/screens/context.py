@@ -28,7 +28,7 @@ class ContextScreen(Picker[Row, None]):
     ContextScreen > #overview { height: 16; max-height: 70vh; }
     ContextScreen > #message { margin-top: 0; }
     """
-    VERTICAL_BREAKPOINTS: ClassVar[list[tuple[int, str]]] = [(0, "-short"), (28, "-tall")]
+    VERTICAL_BREAKPOINTS = [(0, "-short"), (28, "-tall")]  # noqa: RUF012
     BINDINGS: ClassVar[list[BindingType]] = [bind("p", "pin"), bind("t", "trim")]
 
     def __init__(self, session: Session) -> None:

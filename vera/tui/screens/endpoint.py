@@ -22,6 +22,7 @@ APIS = {
     "anthropic": "a server with Anthropic's Messages API",
     "ollama": "an Ollama server at another address",
 }
+HINTS = {"Name": "One word, such as work. A name in use is replaced", "Address": "Such as http://127.0.0.1:8080/v1"}
 Kind = tuple[str, str]  # the name of a hosted provider, or empty, and the API
 
 
@@ -56,14 +57,9 @@ class _Form(Sheet[None]):
         self._hosted, self._api = kind
         super().__init__("Model", "Add", self._hosted or self._api)
         self._settings, self._added = settings, on_added
-        self._fields = {
-            "Name": Field("One word, such as work", self._edited),
-            "Address": Field("Such as http://127.0.0.1:8080/v1", self._edited),
-        }
-        if self._hosted:
-            self._fields.clear()
+        self._fields = {} if self._hosted else {label: Field(hint, self._edited) for label, hint in HINTS.items()}
         hint = "Paste it here" if self._hosted else "Leave empty if the server needs none"
-        self._fields["Key"] = Field(hint, self._edited, password=True)
+        self._fields["Key"] = Field(hint, self._edited, secret=True)
 
     def body(self) -> ComposeResult:
         for index, (label, field) in enumerate(self._fields.items()):

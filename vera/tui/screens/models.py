@@ -1,6 +1,7 @@
 """/model: the models that your keys and local servers offer, or any other by name."""
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING, cast
 
 from textual.content import Content
 
@@ -12,6 +13,9 @@ from vera.text import one_line
 from vera.tui.screens.cells import MUTED, cell, lines, matches, plain, ticked
 from vera.tui.screens.endpoint import EndpointScreen
 from vera.tui.screens.picker import Picker
+
+if TYPE_CHECKING:
+    from vera.tui.app import VeraApp
 
 ADD = "Add an endpoint or key…"
 ACTIVE = "Default: the active model"
@@ -39,7 +43,7 @@ class ModelScreen(Picker[Offer | str, None]):
         self.run_worker(self._discover(), exclusive=True)
 
     async def _discover(self) -> None:
-        servers = getattr(self.app, "local_servers", None)
+        servers = cast("VeraApp", self.app).local_servers
         with self.reporting():
             async for found in discover(self.session.settings, USUAL_LOCAL_SERVERS if servers is None else servers):
                 if isinstance(found, Problem):

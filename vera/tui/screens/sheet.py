@@ -9,7 +9,7 @@ from textual import events
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.content import Content
-from textual.screen import ModalScreen
+from textual.screen import Screen
 from textual.widget import Widget
 from textual.widgets import Input, Static
 
@@ -17,6 +17,7 @@ from vera.errors import VeraError
 from vera.tui.screens.cells import MUTED, NOTHING, plain, spread
 
 Result = TypeVar("Result")
+LONGEST_LINE, LONGEST_KEY = 256, 8192  # characters that a field takes
 
 
 def bind(keys: str, action: str) -> Binding:
@@ -68,8 +69,10 @@ class Field(Input):
     """
     _EDITS: ClassVar[dict[str, str]] = {edit.key: edit.action for edit in Binding.make_bindings(Input.BINDINGS)}
 
-    def __init__(self, placeholder: str, on_edit: Callable[[], None], *, password: bool = False) -> None:
-        super().__init__(placeholder=placeholder, password=password, compact=True, select_on_focus=False)
+    def __init__(self, placeholder: str, on_edit: Callable[[], None], *, secret: bool = False) -> None:
+        longest = LONGEST_KEY if secret else LONGEST_LINE
+        super().__init__(placeholder=placeholder, password=secret, max_length=longest, compact=True)
+        self.select_on_focus = False
         self.cursor_blink = False
         self._tell = on_edit
 
@@ -85,7 +88,7 @@ class Field(Input):
             event.stop()
 
 
-class Sheet(ModalScreen[Result | None]):
+class Sheet(Screen[Result | None]):
     DEFAULT_CSS = """
     Sheet {
         background: $background;

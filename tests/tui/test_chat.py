@@ -42,7 +42,7 @@ async def test_reasoning_is_folded_until_asked_for(launch):
 async def test_a_rate_limit_waits_visibly_and_stops_on_escape(launch):
     async with launch([Canned("Slow down", status=429, headers={"Retry-After": "40"})]) as vera:
         await vera.send("hi")
-        await vera.sees("Retrying in")
+        await vera.sees("Slow down", "Retrying in")
         vera.press("escape")
         await vera.stops_seeing("Retrying in")
         assert len(vera.server.requests) == 1

@@ -119,6 +119,11 @@ def test_markdown_is_laid_out_and_what_only_looks_like_markup_stays():
     ]
 
 
+def test_absurd_nesting_is_shown_as_it_was_written():
+    text = "*" * 950 + "a" + "*" * 950
+    assert "".join(lines(text)) == text
+
+
 def test_a_wide_table_wraps_its_cells_and_loses_nothing():
     table = lines("| name | meaning |\n|-|-|\n| a | one two three four five six |", width=30)
     assert table == ["name   meaning", "────   ───────────────────", "a      one two three four", "       five six"]

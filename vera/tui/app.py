@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import AsyncExitStack
+from functools import partial
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -12,6 +13,7 @@ from textual.driver import Driver
 from textual.filter import LineFilter, NoColor
 from textual.notifications import SeverityLevel
 from textual.screen import Screen
+from textual.worker import Worker
 
 from vera.errors import VeraError
 from vera.text import clean, plural
@@ -30,7 +32,10 @@ _NO_COLOUR = [NoColor()]
 
 class VeraApp(App[None]):
     TITLE = "Vera"
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("ctrl+c", "simulate_key('escape')", show=False)]
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("ctrl+c", "simulate_key('escape')", show=False),
+        Binding("ctrl+p", "command_palette", show=False),
+    ]
 
     def __init__(
         self,
@@ -49,7 +54,7 @@ class VeraApp(App[None]):
         self.local_servers: Sequence[LocalServer] | None = None  # None stands for the usual ones
         self.failure: BaseException | None = None
         self._open_session, self._pick_conversation, self._demo_only = open_session, pick_conversation, demo
-        self._demo: AsyncExitStack | None = None
+        self._demo: tuple[Worker[None], AsyncExitStack] | None = None
 
     def get_default_screen(self) -> Screen[None]:
         return self.chat
@@ -90,8 +95,8 @@ class VeraApp(App[None]):
         elif self.home and self.home.session.activity != "idle":
             self.chat.say("The demo starts between turns. Try again once this one finishes.")
         else:
-            self._demo = AsyncExitStack()
-            self._demo.callback(self.run_worker(self._play_demo(self._demo)).cancel)
+            closing = AsyncExitStack()
+            self._demo = self.run_worker(self._play_demo(closing)), closing
 
     async def _play_demo(self, closing: AsyncExitStack) -> None:
         tour: Tour = (await asyncio.to_thread(import_module, "vera.demo.tour")).Tour()
@@ -108,9 +113,10 @@ class VeraApp(App[None]):
         await tour.play(send)
 
     async def _end_demo(self) -> None:
-        if demo := self._demo:
-            self._demo = None
-            await demo.aclose()
+        if self._demo:
+            (playing, closing), self._demo = self._demo, None
+            playing.cancel()
+            await closing.aclose()
 
     def leave(self) -> None:
         """Go back from a demo, or else quit."""
@@ -130,13 +136,15 @@ class VeraApp(App[None]):
         if self.chat.desk:
             self.chat.desk.turns.submit(line, line)
 
-    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        return action != "command_palette" or (self.screen is self.chat and self.chat.desk is not None)
+    def action_command_palette(self) -> None:
+        if self.chat.is_active and self.chat.desk:
+            from vera.tui.help import CommandMenu
+
+            self.call_later(self.push_screen(CommandMenu(placeholder="Search for a command")))
 
     def get_system_commands(self, screen: Screen[Any]) -> Iterable[SystemCommand]:
-        from vera.tui.help import palette_commands
-
-        return palette_commands(self.run_command)
+        for choice in self.chat.completion.commands:
+            yield SystemCommand(choice.text, choice.note, partial(self.run_command, choice.text))
 
     def get_line_filters(self) -> Sequence[LineFilter]:
         """Textual would answer NO_COLOR with shades of grey, which are colours still."""

@@ -21,6 +21,7 @@ from vera.tui.parts import Diff, Part, Words, slices, words
 TYPING_PAUSE = 1.0  # seconds without typing before a digit can be an answer
 JUST_APPEARED = 0.6  # a digit this soon may be the start of a message...
 NEXT_KEY = 0.3  # ...and it is, if another key follows within this
+_NEVER = float("-inf")
 _UNUSUAL = re.compile(r"[^\n\t -~]")
 
 
@@ -57,7 +58,7 @@ class ApprovalPrompt(VerticalGroup):
         self._one_at_a_time = asyncio.Lock()
         self._answer: asyncio.Future[Decision] | None = None
         self._shown_at = 0.0
-        self._typed_at = float("-inf")
+        self._typed_at = _NEVER
         self._held: tuple[str, Timer] | None = None
         self._pause: Timer | None = None
         self.scrolls = False
@@ -91,6 +92,8 @@ class ApprovalPrompt(VerticalGroup):
     def appear(self) -> None:
         """The user can see the prompt from now on."""
         self._shown_at = time.monotonic()
+        if self._typed_at > _NEVER:  # with a draft open, the user may only be thinking of the next word
+            self._typed_at = self._shown_at
         self._draw_choices()
 
     def fit(self) -> None:
@@ -129,7 +132,7 @@ class ApprovalPrompt(VerticalGroup):
 
     def typed(self, has_draft: bool) -> None:
         """A key went to the composer. One that leaves no draft, such as Enter, ends the typing."""
-        self._typed_at = time.monotonic() if has_draft else float("-inf")
+        self._typed_at = time.monotonic() if has_draft else _NEVER
         self._draw_choices()
 
     def offer(self, key: str, pressed_at: float) -> bool:

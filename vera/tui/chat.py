@@ -35,6 +35,7 @@ class ChatScreen(Screen[None]):
     DEFAULT_CSS = """
     ChatScreen { overflow: hidden; }
     ChatScreen > #transcript { height: 1fr; }
+    ChatScreen > #activity { margin-top: 1; }
     ChatScreen > Completion { padding: 0 1; text-wrap: nowrap; text-overflow: ellipsis; }
     ChatScreen > #box { border-top: solid $border-blurred; border-bottom: solid $border-blurred; padding: 0 1; }
     ChatScreen #mark { width: 2; color: $primary; }
@@ -50,7 +51,7 @@ class ChatScreen(Screen[None]):
         self.composer = Composer(self._intercept)
         self.completion = Completion(self.composer)
         self.prompt = ApprovalPrompt(self._ask_why_not, self._type)
-        self._activity, self._status = status.Line(), status.Line(status.muted("ctx …"))
+        self._activity, self._status = status.Line(id="activity"), status.Line(status.muted("ctx …"))
         self._leave = leave
         self._search: Search | None = None
         self._asking_why = False
@@ -117,8 +118,6 @@ class ChatScreen(Screen[None]):
         if action:
             action()
             await asyncio.sleep(0)  # a command starts before the next key is looked at
-        elif key == "ctrl+g":
-            await self._edit_outside()
         else:
             is_edit = isinstance(event, events.Key) and (event.is_printable or key == "backspace")
             self.composer.call_next(self._after_typing, is_edit)
@@ -144,6 +143,7 @@ class ChatScreen(Screen[None]):
             "ctrl+c": self._back_out,
             "shift+tab": self._toggle_edits,
             "ctrl+f": self.search,
+            "ctrl+g": lambda: self.app.call_later(self._edit_outside),  # in the app's queue, so that an exit waits
             "ctrl+o": self.transcript.unfold_all,
             "pageup": lambda: pager.turn_page(-1),
             "pagedown": lambda: pager.turn_page(1),
@@ -182,18 +182,20 @@ class ChatScreen(Screen[None]):
             shown = self.composer.text
             self.desk.turns.submit(self.composer.take(), shown)
             self.prompt.typed(has_draft=False)
+            self._hint_ends = 0.0
             self.transcript.go_to(None)
 
     def _escape(self) -> None:
         if self.desk and self.desk.turns.busy:
             self.desk.turns.interrupt()
+            self.hint("Stopped.")
         else:
             self.transcript.go_to(None)
 
     def _back_out(self) -> None:
         self.completion.close()
         if self.desk and self.desk.turns.busy:
-            self.desk.turns.interrupt()
+            self._escape()
         elif self.composer.take():
             self.hint("Draft cleared. Up brings it back.")
         else:
@@ -263,6 +265,7 @@ class ChatScreen(Screen[None]):
     def on_approval_prompt_changed(self) -> None:
         self._stop_asking_why()
         self._close_search()
+        self._activity.styles.margin = (0 if self.prompt.approval else 1, 0, 0, 0)
         if self.prompt.approval:
             self.app.bell()
             if not self.is_active:

@@ -14,8 +14,6 @@ from vera.tui import status
 from vera.tui.completion import Choice
 from vera.tui.feed import Feed
 from vera.tui.history import History
-from vera.tui.items import Fixed
-from vera.tui.parts import words
 from vera.tui.turns import Turns
 from vera.tui.views import open_view
 from vera.tui.welcome import no_model_card
@@ -88,7 +86,7 @@ class Desk:
     def _carry_out(self, outcome: Outcome) -> None:
         match outcome:
             case Say():
-                self.feed.add(Fixed(*words(outcome.text, mark="·", mark_style="muted")))
+                self._chat.say(outcome.text)
             case Copy():
                 self._app.copy_to_clipboard(outcome.text)
             case Quit():

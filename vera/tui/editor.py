@@ -3,12 +3,22 @@
 import asyncio
 import os
 import shlex
+import signal
 import tempfile
 from pathlib import Path
 
 from textual.app import App, SuspendNotSupported
 
 from vera.errors import UsageError
+
+
+async def _run(command: str) -> int:
+    process = await asyncio.create_subprocess_shell(command)
+    handler = signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl+C is the editor's for now
+    try:
+        return await process.wait()
+    finally:
+        signal.signal(signal.SIGINT, handler)
 
 
 async def edit_outside(app: App[None], text: str) -> str:
@@ -19,7 +29,7 @@ async def edit_outside(app: App[None], text: str) -> str:
             path = Path(folder, "message.md")
             path.write_text(text, encoding="utf-8")
             with app.batch_update(), app.suspend():
-                status = await (await asyncio.create_subprocess_shell(f"{editor} {shlex.quote(str(path))}")).wait()
+                status = await _run(f"{editor} {shlex.quote(str(path))}")
             if status:
                 raise UsageError(f"{editor} ended with status {status}, so the draft is unchanged. Check $EDITOR.")
             return path.read_text(encoding="utf-8", errors="replace").removesuffix("\n")

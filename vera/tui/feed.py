@@ -83,9 +83,10 @@ class Feed:
             case UserEntry():
                 self.add(Message(entry))
             case AssistantEntry():
-                self._drop_stream()
                 if entry.reasoning.strip():
-                    self.add(Reasoning(entry.reasoning))
+                    self.add(reasoning := Reasoning(entry.reasoning))
+                    reasoning.flipped = self._reasoning.flipped
+                self._drop_stream()
                 if entry.text.strip():
                     self.add(Growing(entry.text))
                 if entry.finish in _ENDINGS:
@@ -116,5 +117,7 @@ class Feed:
         queued = (Fixed(Heading("›", "muted", "", one_line(text, 300), "queued")) for text in self._session.queued)
         for item in (*streams, *self._running.values(), *queued):
             self._append(item)
+        if isinstance(self.wait, Retrying):
+            self._append(notice(self.wait.reason, "warning"))
         if self.card and not self._session.model:
             self._append(self.card)

@@ -1,9 +1,8 @@
 """The text of /help, and the command palette."""
 
-from collections.abc import Callable, Iterable
-from functools import partial
+from collections.abc import Iterable
 
-from textual.app import SystemCommand
+from textual.command import CommandPalette
 
 from vera.commands.registry import COMMANDS
 
@@ -39,7 +38,11 @@ def help_text() -> str:
     return f"Commands\n{_rows(commands)}\n\nKeys\n{_rows(KEYS.items())}"
 
 
-def palette_commands(run: Callable[[str], None]) -> list[SystemCommand]:
-    return [
-        SystemCommand(f"/{command.name}", command.summary, partial(run, f"/{command.name}")) for command in COMMANDS
-    ]
+class CommandMenu(CommandPalette):
+    DEFAULT_CSS = """
+    CommandMenu { align-horizontal: center; }
+    CommandMenu > Vertical { max-width: 72; margin-top: 2; }
+    CommandMenu #--input, CommandMenu #--input.--list-visible { border: none; background: $surface; }
+    CommandMenu #--results CommandList { border: none; scrollbar-size-vertical: 1; }
+    CommandMenu SearchIcon { display: none; }
+    """

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 from vera.messages.chat import ToolCall
 from vera.messages.entries import ResultEntry, UserEntry
-from vera.text import clean, one_line, plural
+from vera.text import one_line, plural
 from vera.tui.parts import GAP, LIMIT, Diff, Heading, Part, Words, slices, words
 from vera.tui.splitter import Splitter
 
@@ -12,17 +12,28 @@ MESSAGE_LINES = 20
 DIFF_LINES = 14
 OUTPUT_LINES = 3
 _LINE_LENGTH = 160  # what a folded view allows for each of its lines
-_LEVELS = {"info": ("·", "muted"), "warning": ("!", "warning"), "error": ("✗", "error")}
+_LEVELS = {"info": ("•", ""), "warning": ("!", "warning"), "error": ("✗", "error")}
 
 
 class Item:
     is_step = False  # steps that follow each other have no blank line between them
 
     def __init__(self, text: str = "") -> None:
-        self.text = text  # what a search looks through
+        self._texts = [text]
         self.spaced = True
         self.flipped = False  # folded or unfolded on its own, against the rest
         self._made: tuple[bool, Sequence[Part]] | None = None
+
+    @property
+    def text(self) -> str:
+        """What a search looks through."""
+        if len(self._texts) > 1:
+            self._texts = ["".join(self._texts)]
+        return self._texts[0]
+
+    def add(self, text: str) -> None:
+        self._texts.append(text)
+        self._made = None
 
     def parts(self, unfolded: bool) -> Sequence[Part]:
         if not self._made or self._made[0] != unfolded:
@@ -58,7 +69,7 @@ class Fixed(Item):
 
 def notice(text: str, level: str = "info") -> Item:
     mark, style = _LEVELS[level]
-    return Fixed(*words(text, style, mark, style))
+    return Fixed(*words(text, style, mark, style or "accent"))
 
 
 class Message(Item):
@@ -83,16 +94,12 @@ class Message(Item):
 
 
 class Growing(Item):
-    """Text that may still be arriving."""
+    """Markdown that may still be arriving."""
 
     def __init__(self, text: str = "") -> None:
         super().__init__(text)
         self._splitter: Splitter | None = None
         self._fed = 0
-
-    def add(self, text: str) -> None:
-        self.text += text
-        self._made = None
 
     def make(self, unfolded: bool) -> list[Part]:
         self._splitter = self._splitter or Splitter()
@@ -101,7 +108,7 @@ class Growing(Item):
         return self._splitter.parts()
 
 
-class Reasoning(Growing):
+class Reasoning(Item):
     is_step = True
 
     def make(self, unfolded: bool) -> list[Part]:
@@ -157,9 +164,9 @@ class Running(Item):
         super().__init__()
         self._call = call
 
-    def add(self, output: str) -> None:
-        self.text = (self.text + output[-LIMIT:])[-LIMIT:]
-        self._made = None
+    def add(self, text: str) -> None:
+        super().add(text[-LIMIT:])
+        self._texts = [self.text[-LIMIT:]]
 
     def make(self, unfolded: bool) -> list[Part]:
         arguments = self._call.parsed() or {}
@@ -167,7 +174,7 @@ class Running(Item):
         heading = Heading("○", "accent", self._call.name, one_line(str(subject), 300))
         if not self.text.strip():
             return [heading]
-        return [heading, Words(self.text.rstrip(), "muted") if unfolded else _tail(clean(self.text))]
+        return [heading, Words(self.text.rstrip(), "muted") if unfolded else _tail(self.text)]
 
 
 class Receipt(Item):

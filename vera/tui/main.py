@@ -6,7 +6,6 @@ import io
 import signal
 import sys
 from collections.abc import Callable
-from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 from textual.drivers.linux_driver import LinuxDriver
@@ -22,6 +21,9 @@ if TYPE_CHECKING:
 class _Screen(io.FileIO):
     """Drops what a closed terminal refuses. An error would end Textual's writer, and leave the app waiting on it."""
 
+    def __init__(self) -> None:
+        super().__init__(1, "w", closefd=False)
+
     def write(self, data: Any) -> int:
         try:
             return super().write(data)
@@ -31,7 +33,7 @@ class _Screen(io.FileIO):
 
 class _Driver(LinuxDriver):
     def start_application_mode(self) -> None:
-        self._file = io.TextIOWrapper(io.BufferedWriter(_Screen(1, "w", closefd=False)), "utf-8", "replace")
+        self._file = io.TextIOWrapper(io.BufferedWriter(_Screen()), "utf-8", "replace")
         super().start_application_mode()  # type: ignore[no-untyped-call]
 
     def run_input_thread(self) -> None:
@@ -45,8 +47,7 @@ def run(open_session: Callable[[], "Session"], *, pick_conversation: bool = Fals
     """Returns the exit status. A VeraError from `open_session` is raised once the terminal is restored."""
     app = VeraApp(open_session, pick_conversation=pick_conversation, demo=demo, driver_class=_Driver)
     asyncio.run(_serve(app))
-    with suppress(OSError):
-        _say_goodbye(app)
+    _Screen().write(_last_words(app).encode())
     if isinstance(app.failure, VeraError):
         raise app.failure
     if app.failure:
@@ -73,8 +74,8 @@ async def _collect_after_start(app: VeraApp) -> None:
     gc.enable()
 
 
-def _say_goodbye(app: VeraApp) -> None:
+def _last_words(app: VeraApp) -> str:
     if app.home and (conversation := app.home.session.conversation).entries:
-        print(f"To continue this conversation: vera --resume {conversation.id}", flush=True)
-    elif app.failure and not app.home and (draft := app.chat.composer.draft):
-        print(f"Not sent: {clean(draft)}", flush=True)
+        return f"To continue this conversation: vera --resume {conversation.id}\n"
+    draft = app.chat.composer.draft
+    return f"Not sent: {clean(draft)}\n" if draft and app.failure and not app.home else ""

@@ -72,7 +72,10 @@ class Markdown:
         self._console = console
 
     def lines(self, source: str, width: int) -> list[Text]:
-        return self._blocks(SyntaxTreeNode(_PARSER.parse(source)), width)
+        try:
+            return self._blocks(SyntaxTreeNode(_PARSER.parse(source)), width)
+        except RecursionError:  # hundreds of nested emphasis marks
+            return self._wrap(Text(source), width)
 
     def _wrap(self, text: Text, width: int) -> list[Text]:
         return list(text.wrap(self._console, max(width, 2)))

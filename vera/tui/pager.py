@@ -181,6 +181,7 @@ class Pager(Widget):
     def on_mouse_up(self, event: events.MouseUp) -> None:
         """A drag selects and copies; a click folds or unfolds."""
         self.release_mouse()
+        self.redraw()  # the items may have changed since the last frame
         if self._selection:
             self.post_message(self.Selected(self._selected_text(self._selection[0][0])))
         elif self._pressed and 0 <= event.y < len(self._view):

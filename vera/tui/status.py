@@ -25,8 +25,8 @@ class Line(Widget):
     DEFAULT_CSS = "Line { height: 1; }"
     ALLOW_SELECT = False
 
-    def __init__(self, right: Content = NOTHING) -> None:
-        super().__init__()
+    def __init__(self, right: Content = NOTHING, id: str | None = None) -> None:
+        super().__init__(id=id)
         self._left, self._right = NOTHING, right
 
     def show(self, left: Content, right: Content = NOTHING) -> None:
@@ -78,7 +78,7 @@ def progress(session: "Session", feed: "Feed", started: float) -> tuple[Content,
     text, style = "Working", "$text-muted"
     if isinstance(feed.wait, Retrying):
         left = math.ceil(feed.retry_at - now)
-        text, style = f"Retrying{f' in {left}s' * (left > 0)}: {one_line(feed.wait.reason, 200)}", "$warning"
+        text, style = f"Retrying in {left}s" if left > 0 else "Retrying", "$warning"
     elif session.activity == "compacting":
         text, style = "Compacting; sending is locked until it is done", "$secondary"
     elif isinstance(feed.wait, CallProgress):

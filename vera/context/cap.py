@@ -76,7 +76,9 @@ def cap(output: ToolOutput, limit: int, outputs: Outputs) -> Capped:
 
 
 def _save(body: str, output: ToolOutput, outputs: Outputs) -> tuple[str, str]:
-    if spill := output.spill:
+    if (spill := output.spill) and not spill.path:
+        return "", "it could not be saved"
+    if spill:
         return spill.path, f"{'all of it' if spill.complete else 'the first part'} is in {spill.path}"
     try:
         path = str(outputs.keep(body.encode()))

@@ -1,9 +1,11 @@
 """The compaction policy: before each request, trim, summarise or fall back, and wait only when out of room."""
 
 import asyncio
+import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass, replace
+from functools import partial
 
 from vera.config.schema import Mode, Strategy
 from vera.context.cut import Cut, NoRoom, NothingToCompact, plan_cut
@@ -12,12 +14,13 @@ from vera.context.summary import Summariser, write_summary
 from vera.context.trim import Pass, Trimmer
 from vera.context.window import Window
 from vera.errors import ContextError, StoreError, VeraError
-from vera.messages.entries import CompactionEntry, NoticeEntry
+from vera.messages.entries import AssistantEntry, CompactionEntry, NoticeEntry
 
 FALLBACK_NOTICE = "LLM summary unavailable - falling back to mechanical compaction."
 
 # Shares of the window that a trim pass must free to be worth the cache that it spoils.
-FIRST_GAIN, LATER_GAIN, GAIN_AT_TRIGGER = 0.10, 0.25, 0.10
+FIRST_GAIN, LATER_GAIN = 0.10, 0.17
+CACHE_SECONDS = 300  # after this most providers have dropped the cache, so there is none to spoil
 RETRY_GROWTH = 0.04  # how much the history must grow before a failed summary is tried again
 
 
@@ -80,24 +83,26 @@ class Compactor:
         self._compact_mechanically()
 
     def _trim(self) -> None:
-        policy, figure = self.window.policy, self.window.figure()
-        if figure <= policy.trim_at and not self._is_due() and not policy.budget_is_set:
+        policy, figure, is_due = self.window.policy, self.window.figure(), self._is_due()
+        if figure <= policy.trim_at and not is_due and not policy.budget_is_set:
             return
-        frame = self.window.frame()
-        plan = self._trimmer.plan(frame, policy.budget)
+        plan_for = partial(self._trimmer.plan, self.window.frame(), urgent=is_due or policy.budget_is_set)
+        plan = plan_for(policy.budget)
         if policy.budget_is_set and plan.held > policy.budget:
             # Stopping at the budget would mean another pass, and a cold cache, at the very next step.
-            self._commit_trim(self._trimmer.plan(frame, policy.budget // 2))
-        elif figure > policy.room:
-            # Giving up some of the budget beats standing still.
-            short = max(figure - plan.gain - policy.room, 0)
-            deeper = self._trimmer.plan(frame, policy.budget - min(2 * short, policy.budget // 2))
-            self._commit_trim(deeper if deeper.gain >= figure - policy.room else plan)
-        elif self._is_due() or figure > policy.trim_at:
-            is_first = not self.window.projection.compactions
-            needed = GAIN_AT_TRIGGER if self._is_due() else FIRST_GAIN if is_first else LATER_GAIN
-            if plan.gain >= policy.share(needed):
-                self._commit_trim(plan)
+            self._commit_trim(plan_for(policy.budget * 2 // 3))
+        elif (excess := figure - policy.room) > 0:
+            # Giving up half of the budget beats standing still.
+            deeper = plan if plan.gain >= excess else plan_for(policy.budget // 2)
+            self._commit_trim(deeper if deeper.gain >= excess else plan)
+        elif (is_due or figure > policy.trim_at) and plan.gain >= policy.share(self._worthwhile_gain()):
+            self._commit_trim(plan)
+
+    def _worthwhile_gain(self) -> float:
+        view = self.window.projection
+        replies = (item.entry for item in reversed(view.items) if isinstance(item.entry, AssistantEntry))
+        is_cache_cold = (last := next(replies, None)) is not None and time.time() - last.at > CACHE_SECONDS
+        return FIRST_GAIN if is_cache_cold or not view.compactions else LATER_GAIN
 
     def _commit_trim(self, plan: Pass) -> None:
         if plan.rewrites:

@@ -36,6 +36,8 @@ class Item:
         return entry.replay_tokens if sent and isinstance(entry, AssistantEntry) else 0
 
     def with_rewrite(self, rewrite: Rewrite) -> "Item":
+        if rewrite.folded:
+            return replace(self, message=UserMessage(rewrite.text), tokens=rewrite.tokens, rewritten=True)
         message = rewritten(self.message, rewrite.text, rewrite.arguments)
         return replace(self, message=message, tokens=rewrite.tokens + self.replay_tokens, rewritten=True)
 

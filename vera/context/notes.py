@@ -1,10 +1,11 @@
 """The short notes that stand in for trimmed text."""
 
 import json
+from collections.abc import Sequence
 from typing import Any
 
-from vera.context.items import Item
-from vera.messages.chat import AssistantMessage, ToolCall
+from vera.context.items import Item, measure
+from vera.messages.chat import AssistantMessage, ToolCall, UserMessage
 from vera.messages.entries import AssistantEntry, ResultEntry, Rewrite, UserEntry
 from vera.text import encodable, one_line, plural
 
@@ -61,6 +62,17 @@ def note_for(item: Item) -> Rewrite | None:
         case UserEntry() as entry, _ if entry.attachments:
             return item.rewrite(without_attachments(entry))
     return None
+
+
+def fold(run: Sequence[Item]) -> Rewrite:
+    """One line for a run of steps. It names every file that they changed or tried to."""
+    results = [item.entry for item in run if isinstance(item.entry, ResultEntry)]
+    parts = [f"your {plural(len(results), 'tool call')}"]
+    for verb, is_error in (("changed", False), ("failed to change", True)):
+        paths = dict.fromkeys(r.subject for r in results if r.effect == "changed" and r.is_error == is_error)
+        parts += [f"{verb} {', '.join(paths)}"] * bool(paths)
+    text = f"[trimmed: {'; '.join(parts)}; recall id={run[0].id} to {run[-1].id}]"
+    return Rewrite(run[0].id, text, measure(UserMessage(text)), folded=tuple(item.id for item in run[1:]))
 
 
 def without_images(item: Item) -> Rewrite:

@@ -90,7 +90,9 @@ class Projection:
 def compacted(items: Sequence[Item], compaction: CompactionEntry) -> list[Item]:
     """`items` after a compaction, which need not be in the log yet."""
     rewrites = {rewrite.target: rewrite for rewrite in compaction.rewrites}
-    after = [item.with_rewrite(rewrites[item.id]) if item.id in rewrites else item for item in items]
+    folded = {entry_id for rewrite in compaction.rewrites for entry_id in rewrite.folded}
+    unfolded = (item for item in items if item.id not in folded)
+    after = [item.with_rewrite(rewrites[item.id]) if item.id in rewrites else item for item in unfolded]
     if not compaction.upto:
         return after
     record = Item(compaction, message_of(compaction), compaction.tokens, turn=0, step=0)

@@ -1,55 +1,73 @@
 """How likely the model is to need an item again. Trims and summaries both keep the likeliest."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from math import inf
 
 from vera.context.items import Item, steps
 from vera.messages.entries import ResultEntry
 
 # How many times more slowly than a command's output each kind of text goes stale.
-_READ = 3.0
-_WORKED_ON = 12.0
+_READ, _EDIT, _WORKED_ON = 3, 5, 30
+_IN_USE_STEPS = 8
+
+
+@dataclass(frozen=True, slots=True)
+class _Copy:
+    """Some of a file's text: in the result of a read, or in the arguments of an edit or a write."""
+
+    holder: Item
+    result: ResultEntry
+
+    def replaces(self, older: "_Copy") -> bool:
+        new, old = self.result, older.result
+        if new.name != "read":
+            return new.name == "write"
+        if new.saved or not new.span or not old.span:
+            return old.name == "read" and new.span == old.span
+        return new.span[0] <= old.span[0] and new.span[1] >= old.span[1]
 
 
 class Relevance:
     def __init__(self, items: Sequence[Item]) -> None:
         self._now = items[-1].step if items else 0
-        self._paths: dict[int, str] = {}  # item id -> the file whose text it holds
-        self._changed: dict[str, Item] = {}  # path -> its latest change
-        self._superseded: set[int] = set()
-        copies: dict[str, list[Item]] = {}
+        self._changes: dict[str, Item] = {}  # the latest to each path
+        copies: dict[str, list[_Copy]] = {}
+        holders = set()
         for step in steps(items):
             for item in step:
-                entry = item.entry
-                if not isinstance(entry, ResultEntry) or entry.effect not in ("read", "changed"):
+                result = item.entry
+                if not isinstance(result, ResultEntry) or result.is_error or result.effect not in ("read", "changed"):
                     continue
-                if entry.effect == "changed":
-                    self._changed[entry.subject] = item
-                    self._paths[step[0].id] = entry.subject
-                elif not entry.is_error and not item.rewritten:
-                    self._paths[item.id] = entry.subject
-                    earlier = copies.setdefault(entry.subject, [])
-                    self._superseded.update(old.id for old in earlier if _covers(entry, old))
-                    earlier[:] = [*(old for old in earlier if old.id not in self._superseded), item]
+                if result.effect == "changed":
+                    self._changes[result.subject] = item
+                elif item.rewritten:
+                    continue
+                copy = _Copy(step[0] if result.effect == "changed" else item, result)
+                copies[result.subject] = [*(c for c in copies.get(result.subject, ()) if not copy.replaces(c)), copy]
+                holders.add(copy.holder.id)
+        self._copies = {copy.holder.id: copy.result for current in copies.values() for copy in current}
+        self._superseded = holders - self._copies.keys()
 
     def change_of(self, item: Item) -> Item | None:
         """The latest change to the file whose text this item holds."""
-        return None if item.id in self._superseded else self._changed.get(self._paths.get(item.id, ""))
+        return self._changes.get(self._copies[item.id].subject) if item.id in self._copies else None
 
     def is_superseded(self, item: Item) -> bool:
         return item.id in self._superseded
 
+    def is_in_use(self, item: Item) -> bool:
+        """Whether this is a fresh copy of a file that is being changed."""
+        return self.change_of(item) is not None and self._now - item.step <= _IN_USE_STEPS
+
     def staleness(self, item: Item) -> float:
+        """In steps of a command's output."""
         if item.id in self._superseded:
             return inf
         age = self._now - item.step
         if change := self.change_of(item):
-            return (age + self._now - max(item.step, change.step)) / 2 / _WORKED_ON
-        return age / _READ if item.id in self._paths else age
-
-
-def _covers(new: ResultEntry, old: Item) -> bool:
-    assert isinstance(old.entry, ResultEntry)
-    if new.saved or not new.span or not old.entry.span:
-        return new.span == old.entry.span
-    return new.span[0] <= old.entry.span[0] and new.span[1] >= old.entry.span[1]
+            if self._copies[item.id].name == "edit":
+                return age / _EDIT
+            # Each change to the file makes its copy nearly new again.
+            return (0.1 * age + 0.9 * (self._now - max(item.step, change.step))) / _WORKED_ON
+        return age / _READ if item.id in self._copies else age

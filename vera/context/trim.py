@@ -1,14 +1,19 @@
 """Plans one trim pass: which results and arguments become notes."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import groupby
 
-from vera.context.items import Item
-from vera.context.notes import note_for
+from vera.context.items import Item, steps, total
+from vera.context.notes import fold, note_for
 from vera.context.relevance import Relevance
 from vera.context.window import Frame
 from vera.messages.entries import AssistantEntry, ResultEntry, Rewrite
 
 BIG = 80  # tokens saved, which with the note makes a result of about a hundred
+STALE = 8  # see Relevance.staleness
+FOLD_AFTER_STEPS = 30
+SHORTEST_FOLD = 3  # steps
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,27 +38,48 @@ class Trimmer:
             note = self._notes[item.id] = note_for(item)
         return note if note and item.saving(note) >= BIG else None
 
-    def plan(self, frame: Frame, budget: int) -> Pass:
-        """Old and superseded items go; of the rest, the most relevant stay, as far as `budget` tokens reach."""
+    def plan(self, frame: Frame, budget: int, *, urgent: bool) -> Pass:
+        """Leave at most `budget` tokens whole. Unless `urgent`, a file just changed may overrun it."""
         relevance = Relevance(frame.items)
-        notes = [(item, note) for item in frame.items if (note := self._note(item))]
-        untouchable = frame.pinned | _latest(frame)
-        left = frame.local(budget) - sum(item.saving(note) for item, note in notes if item.id in untouchable)
-        going = []
-        for item, note in sorted(notes, key=lambda pair: relevance.staleness(pair[0])):
-            if item.id in untouchable:
-                continue
-            last_used = max(item.turn, change.turn if (change := relevance.change_of(item)) else 0)
-            is_old = frame.turn - last_used >= frame.policy.stub_after_turns
-            if is_old or relevance.is_superseded(item) or item.saving(note) > left:
-                going.append((item, note))
-            else:
+        big = [(item, note) for item in frame.items if (note := self._note(item))]
+        staying = frame.pinned | _latest(frame)
+        recent = [pair for pair in big if pair[0].id not in staying and _is_recent(pair[0], frame, relevance)]
+        left = frame.local(budget) - _savings([pair for pair in big if pair[0].id in staying])
+        over_budget = _savings(recent) > left
+        for item, note in sorted(recent, key=lambda pair: relevance.staleness(pair[0])):
+            # What is stale goes even if it would fit: every later request would pay for it.
+            fits = item.saving(note) <= left and relevance.staleness(item) <= STALE
+            if not over_budget or fits or (not urgent and relevance.is_in_use(item)):
+                staying.add(item.id)
                 left -= item.saving(note)
+        last_turn = frame.turn - (1 if over_budget else frame.policy.stub_after_turns)
+        runs = [(run, fold(run)) for run in _spent_runs(frame, staying, last_turn)]
+        settled = staying | {item.id for run, _ in runs for item in run}
+        going = [pair for pair in big if pair[0].id not in settled]
+        gain = _savings(going) + sum(total(run) - line.tokens for run, line in runs)
+        rewrites = tuple(rewrite for _, rewrite in (*runs, *going))
+        return Pass(rewrites, int(gain * frame.scale), int(_savings(big) * frame.scale))
 
-        def worth(pairs: list[tuple[Item, Rewrite]]) -> int:
-            return int(sum(item.saving(note) for item, note in pairs) * frame.scale)
 
-        return Pass(tuple(note for _, note in going), worth(going), worth(notes))
+def _savings(pairs: Sequence[tuple[Item, Rewrite]]) -> int:
+    return sum(item.saving(note) for item, note in pairs)
+
+
+def _is_recent(item: Item, frame: Frame, relevance: Relevance) -> bool:
+    last_used = max(item.turn, change.turn if (change := relevance.change_of(item)) else 0)
+    return frame.turn - last_used < frame.policy.stub_after_turns and not relevance.is_superseded(item)
+
+
+def _spent_runs(frame: Frame, staying: set[int], last_turn: int) -> Iterator[list[Item]]:
+    """Long-past runs of tool steps in finished turns. The turn's closing reply says what came of them."""
+
+    def is_spent(step: Sequence[Item]) -> bool:
+        is_past = step[0].turn <= last_turn and frame.items[-1].step - step[0].step >= FOLD_AFTER_STEPS
+        return len(step) > 1 and is_past and not any(item.id in staying for item in step)
+
+    for spent, group in groupby(steps(frame.items), is_spent):
+        if spent and len(run := list(group)) >= SHORTEST_FOLD:
+            yield [item for step in run for item in step]
 
 
 def _latest(frame: Frame) -> set[int]:

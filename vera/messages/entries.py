@@ -74,6 +74,7 @@ class Rewrite:
     text: str
     tokens: int
     arguments: tuple[str, ...] | None = None  # one for each call of an assistant entry
+    folded: tuple[int, ...] = ()  # the rest of a run of whole steps, for which `text` alone now stands
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

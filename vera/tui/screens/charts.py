@@ -19,6 +19,7 @@ _MARKS = {  # the first that falls in a column is the one shown
     "restore": ("↺", "restore", "$success"),
     "trim": ("△", "trim", "$accent"),
 }
+_WIDEST_POINT = 3
 _AXIS = 6  # columns for the labels of the history's scale
 
 Ink = tuple[str, str]  # a character and its style
@@ -95,14 +96,14 @@ def breakdown(report: Report, ink: dict[str, Ink], width: int) -> list[Content]:
 
 
 def _columns(points: Sequence[Point], width: int) -> list[tuple[int, str]]:
-    """The peak and the mark of each column. Few points are stretched over the width, and many share a column."""
-    columns = []
-    for column in range(width):
-        start, end = (-(-at * len(points) // width) for at in (column, column + 1))
+    """The peak and the mark of each column. Few points take several columns each, and many share one."""
+    columns, used = [], min(width, _WIDEST_POINT * len(points))
+    for column in range(used):
+        start, end = (-(-at * len(points) // used) for at in (column, column + 1))
         marks = {point.mark for point in points[start:end]}
         peak = max(point.tokens for point in points[start:end] or points[start - 1 : start])
         columns.append((peak, next((mark for mark in _MARKS if mark in marks), "")))
-    return columns
+    return columns + [(0, "")] * (width - used)
 
 
 def history(report: Report, width: int, height: int) -> list[Content]:
@@ -116,7 +117,7 @@ def history(report: Report, width: int, height: int) -> list[Content]:
     rows = []
     for level in reversed(range(levels)):
         blank = ("╌", FAINT) if level == trigger_level else (" ", "")
-        eighths = (max(round(8 * levels * tokens / top), 1) - 8 * level for tokens, _ in columns)
+        eighths = (max(round(8 * levels * tokens / top), tokens > 0) - 8 * level for tokens, _ in columns)
         area = [("▁▂▃▄▅▆▇█"[min(filled, 8) - 1], "$primary 65%") if filled > 0 else blank for filled in eighths]
         scale = policy.trigger if level == trigger_level else top if level == levels - 1 else 0
         rows.append(cell(round_size(scale) if scale else "", _AXIS - 1, MUTED, "right").pad_right(1) + _line(area))

@@ -222,6 +222,8 @@ async def test_with_no_model_a_card_shows_what_was_found_and_nothing_is_sent(lau
             await vera.sees("No model is set up", "/model", "/demo", "/tiny", "ctx –")
             await vera.send("hello")
             await vera.until(lambda: vera.draft == "hello")
+            vera.press(*"/model")
+            await vera.until(lambda: vera.draft == "/model")
         assert not local.requests
 
 

@@ -92,3 +92,14 @@ def test_the_draft_is_edited_in_the_users_editor(home, folder):
         terminal.type("draft\x07", until="edited")
         terminal.type("\r", until="Finis")
     assert server.requests[0].last.text == "draft, edited"
+
+
+def test_suspending_gives_the_terminal_back_and_continuing_repaints(home, folder):
+    with StrictServer() as server, Terminal(home, folder, server.config) as terminal:
+        terminal.wait_for("test/mock")
+        terminal.type("\x1a", until="\x1b[?1049l")
+        os.waitpid(terminal.process.pid, os.WUNTRACED)
+        assert terminal.is_restored
+        since = len(terminal.output)
+        os.kill(terminal.process.pid, signal.SIGCONT)
+        terminal.wait_for("test/mock", since, patience=20)

@@ -60,6 +60,7 @@ class VeraApp(App[None]):
         return self.chat
 
     def on_ready(self) -> None:
+        self.app_resume_signal.subscribe(self, lambda _: self.screen.refresh())  # back from Ctrl+Z, to a blank screen
         if self._demo_only:
             self.start_demo()
         else:

@@ -40,6 +40,7 @@ class ChatScreen(Screen[None]):
     ChatScreen > #box { border-top: solid $border-blurred; border-bottom: solid $border-blurred; padding: 0 1; }
     ChatScreen #mark { width: 2; color: $primary; }
     ChatScreen Composer { height: auto; max-height: 35vh; padding: 0; background: $background; scrollbar-size: 0 0; }
+    ChatScreen Composer .text-area--selection { text-style: underline; }
     """
     BINDINGS: ClassVar[list[BindingType]] = [Binding("ctrl+z", "app.suspend_process", priority=True)]
 

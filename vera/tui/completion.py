@@ -4,12 +4,12 @@ import asyncio
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import partial
 from itertools import chain, islice
 from pathlib import Path
 
 from textual.content import Content
 from textual.widgets import Static
+from textual.worker import Worker
 
 from vera.text import one_line
 from vera.tui.composer import Composer
@@ -52,6 +52,7 @@ class Completion(Static):
         self.folder: Path | None = None
         self._composer = composer
         self._files = FileIndex()
+        self._listing: Worker[None] | None = None
         self._word = ""
         self._choices: list[Choice] = []
         self._index = 0
@@ -74,8 +75,8 @@ class Completion(Static):
         elif mention := _MENTION.search(before):
             paths = self._files.matching(mention[0][1:], 5 * ROWS)
             self._offer(mention[0], [Choice(f'@"{path}"' if " " in path else f"@{path}") for path in paths])
-            if not was_mention and self.folder:
-                self.run_worker(partial(self._list_files, self.folder), exclusive=True)
+            if not was_mention and self.folder and (not self._listing or self._listing.is_finished):
+                self._listing = self.run_worker(self._list_files(self.folder))
         else:
             self.close()
 

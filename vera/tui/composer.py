@@ -91,13 +91,19 @@ class Composer(TextArea):
         self.load_text("")
         return message
 
-    def hand_back(self, texts: list[str]) -> None:
-        """Return messages that were not sent, ahead of whatever has been typed since."""
+    def hand_back(self, texts: list[str], refused: bool = False) -> None:
+        """Return messages that were not sent, ahead of whatever has been typed since.
+
+        A refused one is selected, so that the command which the refusal suggests can be typed over it.
+        """
         shown = [self._folded(text, EDITABLE_LINES) for text in texts]
         if self._set_aside is not None:
             self._set_aside = "\n\n".join(filter(None, [*shown, self._set_aside]))
         elif shown:
-            self._load("\n\n".join(filter(None, [*shown, self.text])))
+            typed_since = self.text
+            self._load("\n\n".join(filter(None, [*shown, typed_since])))
+            if refused and not typed_since:
+                self.select_all()
 
     def put(self, text: str) -> None:
         self.replace(text, *self.selection, maintain_selection_offset=False)

@@ -1,11 +1,12 @@
 """The text of /help, and the command palette."""
 
-from collections.abc import Iterable
+from textwrap import fill
 
 from textual.command import CommandPalette
 
 from vera.commands.registry import COMMANDS
 
+WIDTH = 72  # what a page has room for on 80 columns
 KEYS = {
     "Enter": "Send; during a turn, queue for its next step",
     "Ctrl+J": "Break the line",
@@ -13,7 +14,7 @@ KEYS = {
     "Up, Down": "Earlier messages and cleared drafts",
     "Ctrl+G": "Edit the draft in $EDITOR",
     "Escape": "Stop the turn or the compaction",
-    "Shift+Tab": "Accept edits in this folder without asking, or stop doing so",
+    "Shift+Tab": "Accept edits in this folder without asking: on or off",
     "PgUp, PgDn": "Scroll; Ctrl+Up and Ctrl+Down go by lines",
     "Ctrl+Home/End": "Go to the start or the end",
     "Ctrl+O, click": "Unfold all results, reasoning and receipts, or one of them",
@@ -24,18 +25,17 @@ KEYS = {
     "Ctrl+D": "Quit, when the draft is empty",
     "Ctrl+Z": "Suspend to the shell",
 }
-_COLUMN = 16
 
 
-def _rows(rows: Iterable[tuple[str, str]]) -> str:
-    """A name too long for its column has its meaning on the next line."""
-    indent = "\n  " + " " * _COLUMN
-    return "\n".join(f"  {name:<{_COLUMN}}{indent * (len(name) >= _COLUMN)}{meaning}" for name, meaning in rows)
+def _table(rows: dict[str, str]) -> str:
+    column = max(map(len, rows)) + 1
+    lines = (f"{name:<{column}}{meaning}" for name, meaning in rows.items())
+    return "\n".join(fill(line, WIDTH, subsequent_indent=" " * column) for line in lines)
 
 
 def help_text() -> str:
-    commands = ((f"/{command.name} {command.usage}".strip(), command.summary) for command in COMMANDS)
-    return f"Commands\n{_rows(commands)}\n\nKeys\n{_rows(KEYS.items())}"
+    commands = {f"/{command.name} {command.usage}".strip(): command.summary for command in COMMANDS}
+    return f"Commands\n\n{_table(commands)}\n\nKeys\n\n{_table(KEYS)}"
 
 
 class CommandMenu(CommandPalette):
@@ -43,6 +43,6 @@ class CommandMenu(CommandPalette):
     CommandMenu { align-horizontal: center; }
     CommandMenu > Vertical { max-width: 72; margin-top: 2; }
     CommandMenu #--input, CommandMenu #--input.--list-visible { border: none; background: $surface; }
-    CommandMenu #--results CommandList { border: none; scrollbar-size-vertical: 1; }
+    CommandMenu #--results CommandList { border: none; background-tint: transparent; scrollbar-size-vertical: 1; }
     CommandMenu SearchIcon { display: none; }
     """

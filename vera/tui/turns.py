@@ -22,7 +22,7 @@ class Turns:
         on_outcome: Callable[[Outcome], None],
         on_error: Callable[[str], None],
         on_change: Callable[[], None],
-        hand_back: Callable[[list[str]], None],
+        hand_back: Callable[[list[str], bool], None],
     ) -> None:
         self.session = session
         self.started = 0.0
@@ -89,7 +89,7 @@ class Turns:
     def _finished(self, task: asyncio.Task[bool]) -> None:
         self._tasks.remove(task)
         if task.cancelled() or not task.result():
-            self._hand_back(self.session.take_queued())
+            self._hand_back(self.session.take_queued(), False)
         self.send_queued()
         self._on_change()
 
@@ -97,14 +97,14 @@ class Turns:
         known = len(self.session.conversation.entries)
         try:
             return await self.session.send(text)
-        except BaseException:
+        except BaseException as error:
             if not any(entry.type == "user" for entry in self.session.conversation.entries[known:]):
-                self._hand_back([text, *self.session.take_queued()])
+                self._hand_back([text, *self.session.take_queued()], isinstance(error, VeraError))
             raise
 
     async def _shell(self, text: str, was_busy: bool) -> bool:
         if was_busy:
-            self._hand_back([text])
+            self._hand_back([text], False)
             self._on_error("A ! command runs between turns. Try again once this one finishes.")
         elif not text[1:].strip():
             raise UsageError("Type a command after the !, as in !git status.")

@@ -19,6 +19,13 @@ async def test_a_reply_is_drawn_once_as_markdown_with_the_model_and_meter_below(
         assert re.search(r"ctx \d+%$", vera.screen)
 
 
+async def test_a_cost_from_the_price_list_is_marked_as_estimated(launch):
+    with StrictServer(["Hello."], models=("gpt-4o",)) as server:
+        async with launch(config={"model": "openai/gpt-4o", "providers": {"openai": server.provider}}) as vera:
+            await vera.send("hi")
+            await vera.sees("Hello.", "~$0.00")
+
+
 async def test_text_shows_while_it_streams_and_escape_stops_the_turn(launch):
     async with launch([Canned("So far so good", stall=True), "Back again."]) as vera:
         await vera.send("go")

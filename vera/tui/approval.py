@@ -14,6 +14,7 @@ from textual.timer import Timer
 from textual.widgets import Static
 
 from vera.messages.tooling import Approval, Decision
+from vera.tui.composer import Composer
 from vera.tui.items import Fixed
 from vera.tui.pager import TOP, Pager
 from vera.tui.parts import Diff, Part, Words, slices, words
@@ -47,14 +48,13 @@ class ApprovalPrompt(VerticalGroup):
     class Changed(Message):
         """A question appeared, or went."""
 
-    def __init__(self, on_reason: Callable[[], None], on_text: Callable[[str], None]) -> None:
-        """`on_reason` asks the user why not; `on_text` gets a held digit that turned out to be typing."""
+    def __init__(self, composer: Composer, ask_why_not: Callable[[], None]) -> None:
         super().__init__()
         self.display = False
         self.approval: Approval | None = None
         self.detail = Pager()
         self._title, self._choices = Static(), Static(id="choices")
-        self._on_reason, self._on_text = on_reason, on_text
+        self._composer, self._ask_why_not = composer, ask_why_not
         self._one_at_a_time = asyncio.Lock()
         self._answer: asyncio.Future[Decision] | None = None
         self._shown_at = 0.0
@@ -92,9 +92,7 @@ class ApprovalPrompt(VerticalGroup):
     def appear(self) -> None:
         """The user can see the prompt from now on."""
         self._shown_at = time.monotonic()
-        if self._typed_at > _NEVER:  # with a draft open, the user may only be thinking of the next word
-            self._typed_at = self._shown_at
-        self._draw_choices()
+        self.typed()  # with a draft open, they may only be thinking of the next word
 
     def fit(self) -> None:
         most = max(self.app.size.height * 2 // 3 - 7, 2)
@@ -130,9 +128,9 @@ class ApprovalPrompt(VerticalGroup):
             rows += (Content.assemble((f"{key:<4}", "bold $primary"), text) for key, text in choices.items())
         self._choices.update(Content("\n").join(rows))
 
-    def typed(self, has_draft: bool) -> None:
+    def typed(self) -> None:
         """A key went to the composer. One that leaves no draft, such as Enter, ends the typing."""
-        self._typed_at = time.monotonic() if has_draft else _NEVER
+        self._typed_at = time.monotonic() if self._composer.text else _NEVER
         self._draw_choices()
 
     def offer(self, key: str, pressed_at: float) -> bool:
@@ -152,16 +150,18 @@ class ApprovalPrompt(VerticalGroup):
         return True
 
     def _release_held(self) -> bool:
+        """A digit that was held back turns out to be typing."""
         if held := self._held:
             self._held = None
             held[1].stop()
-            self._on_text(held[0])
+            self._composer.put(held[0])
+            self.typed()
         return bool(held)
 
     def _choose(self, key: str) -> None:
         self._held = None
         if key == "3":
-            self._on_reason()
+            self._ask_why_not()
         else:
             self.answer(Decision("yes" if key == "1" else "always"))
 

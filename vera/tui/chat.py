@@ -51,7 +51,7 @@ class ChatScreen(Screen[None]):
         self.transcript = Pager(id="transcript")
         self.composer = Composer(self._intercept)
         self.completion = Completion(self.composer)
-        self.prompt = ApprovalPrompt(self._ask_why_not, self._type)
+        self.prompt = ApprovalPrompt(self.composer, self._ask_why_not)
         self._activity, self._status = status.Line(id="activity"), status.Line(status.muted("ctx …"))
         self._leave = leave
         self._search: Search | None = None
@@ -156,7 +156,7 @@ class ChatScreen(Screen[None]):
         return keys if self.composer.draft or self.composer.text else keys | {"ctrl+d": self._end_of_input}
 
     def _after_typing(self, is_edit: bool) -> None:
-        self.prompt.typed(has_draft=bool(self.composer.text))
+        self.prompt.typed()
         if self._search:
             self._search.look_for(self.composer.message)
             self.request_paint()
@@ -164,10 +164,6 @@ class ChatScreen(Screen[None]):
             self.completion.suggest()
         else:
             self.completion.close()
-
-    def _type(self, text: str) -> None:
-        self.composer.put(text)
-        self.prompt.typed(has_draft=True)
 
     def _complete(self) -> None:
         """Enter sends what is fully typed, runs the highlighted command, and fills in the highlighted file."""
@@ -182,7 +178,7 @@ class ChatScreen(Screen[None]):
         if self.desk and self.composer.message.strip():
             shown = self.composer.text
             self.desk.turns.submit(self.composer.take(), shown)
-            self.prompt.typed(has_draft=False)
+            self.prompt.typed()
             self._hint_ends = 0.0
             self.transcript.go_to(None)
 
@@ -232,11 +228,12 @@ class ChatScreen(Screen[None]):
 
     def search(self, text: str = "") -> None:
         if self.prompt.approval:
-            return self.hint("Answer the question first.")
+            self.hint("Answer the question first.")
+            return
         self.completion.close()
         self.composer.lend("Search the transcript", text)
         self._search = Search(self.transcript)
-        return self._after_typing(is_edit=True)
+        self._after_typing(is_edit=True)
 
     def _step(self, search: Search, by: int) -> None:
         search.step(by)
@@ -261,7 +258,7 @@ class ChatScreen(Screen[None]):
         if self._asking_why:
             self._asking_why = False
             self.composer.reclaim()
-            self.prompt.typed(has_draft=False)
+            self.prompt.typed()
 
     def on_approval_prompt_changed(self) -> None:
         self._stop_asking_why()

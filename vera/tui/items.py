@@ -18,8 +18,8 @@ _LEVELS = {"info": ("•", ""), "warning": ("!", "warning"), "error": ("✗", "e
 class Item:
     is_step = False  # steps that follow each other have no blank line between them
 
-    def __init__(self, text: str = "") -> None:
-        self._texts = [text]
+    def __init__(self, *texts: str) -> None:
+        self._texts = list(texts)
         self.spaced = True
         self.flipped = False  # folded or unfolded on its own, against the rest
         self._made: tuple[bool, Sequence[Part]] | None = None
@@ -27,7 +27,7 @@ class Item:
     @property
     def text(self) -> str:
         """What a search looks through."""
-        if len(self._texts) > 1:
+        if len(self._texts) != 1:
             self._texts = ["".join(self._texts)]
         return self._texts[0]
 
@@ -121,7 +121,7 @@ class Result(Item):
     is_step = True
 
     def __init__(self, entry: ResultEntry) -> None:
-        super().__init__(f"{entry.subject}\n{entry.diff or entry.text}")
+        super().__init__(entry.subject, "\n", entry.diff or entry.text)
         self._entry = entry
 
     def make(self, unfolded: bool) -> list[Part]:

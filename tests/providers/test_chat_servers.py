@@ -103,6 +103,14 @@ async def test_a_field_that_the_server_refuses_is_sent_only_once(linked, field, 
     assert link.server.requests[-1].cap == 500
 
 
+async def test_a_refused_effort_level_does_not_rule_out_the_others(linked):
+    refusal = Canned("Unsupported value for reasoning_effort", status=400)
+    link = linked(lambda seen: refusal if seen.body.get("reasoning_effort") == "none" else "Fine.")
+    await link.ask(effort="off")
+    await link.ask(effort="high")
+    assert link.body["reasoning_effort"] == "high"
+
+
 async def test_a_change_that_did_not_help_is_taken_back(linked):
     refusal = Canned("Something else is wrong, with or without stream_options", status=400)
     link = linked([refusal, refusal, "Fine."])

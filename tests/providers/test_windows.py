@@ -2,10 +2,11 @@
 
 import subprocess
 import sys
+from dataclasses import replace
 
 import pytest
 
-from tests.providers.kit import HI
+from tests.providers.kit import HI, QUICK
 from tests.support.server import Canned
 from vera.errors import Overflow
 from vera.messages.chat import ModelInfo, Usage, UserMessage
@@ -47,6 +48,14 @@ async def test_a_server_that_is_still_loading_is_asked_again(linked):
     assert (await link.info()).window is None
     link.server.pages.clear()
     assert (await link.info()).window == 4096
+
+
+async def test_a_look_up_that_hangs_is_not_repeated_before_every_step(linked):
+    link = linked(lambda seen: "Hello.", pages={"/v1/models": Canned(delay=60)}, patience=replace(QUICK, look_up=0.05))
+    for _ in range(6):
+        await link.model.describe()
+        await link.ask()
+    assert sum(path == "/v1/models" for path, _ in link.server.visits) <= 3
 
 
 async def test_an_anthropic_alias_is_looked_up_by_name(linked):

@@ -161,11 +161,7 @@ class _Handler(BaseHTTPRequestHandler):
         headers = {name.lower(): value for name, value in self.headers.items()}
         path, api = urlsplit(self.path).path, APIS[self.server.api]
         self.server.visits.append((path, headers))
-        if path != api.route:
-            page = self.server.page(path)
-            found = Canned(body=page) if page else Canned("Not found", status=404)
-            return self._send_whole(page if isinstance(page, Canned) else found)
-        seen, reply, events = self.server.serve(raw, headers)
+        seen, reply, events = self.server.serve(raw, headers) if path == api.route else (None, self._page(path), None)
         try:
             self._wait(reply.delay)
             while reply.hold and not reply.hold.wait(0.005):
@@ -178,6 +174,10 @@ class _Handler(BaseHTTPRequestHandler):
             return seen and seen.hung_up.set()
 
     do_GET = do_POST
+
+    def _page(self, path):
+        page = self.server.page(path) or Canned("Not found", status=404)
+        return page if isinstance(page, Canned) else Canned(body=page)
 
     def _wait(self, seconds):
         """Sleep, unless the client hangs up or the test ends."""

@@ -63,6 +63,8 @@ class Complaint(Exception):
         self.headers = headers or {}
         self.text = body if isinstance(body, str) else json.dumps(body, ensure_ascii=False)
         self.message = _field(body, "message") or self.text
+        if self.message == "Provider returned error":  # OpenRouter's; the cause is elsewhere in the body
+            self.message = self.text
         code = _field(body, "code")
         self.status = int(code) if status == 200 and re.fullmatch(r"[45]\d\d", code) else status
 

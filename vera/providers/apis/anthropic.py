@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from typing import Any, ClassVar
 
 from vera.messages.chat import AssistantMessage, Finish, Message, Request, ToolCall, ToolMessage, Usage, UserMessage
@@ -104,17 +103,17 @@ class Anthropic(Dialect):
     def __init__(self, endpoint: Endpoint, served: Served) -> None:
         super().__init__(endpoint, served)
         self.quirks = {f"no {ability}" for ability in served.lacks}
+        self._most = served.max_output or USUAL_CAP
         self._breakpoints = Breakpoints()
 
-    def adapt(self, complaint: str) -> None:
+    def adapt(self, complaint: str, request: Request) -> None:
         if most := re.search(r"max_tokens: \d+ > (\d+)", complaint):
-            self.served = replace(self.served, max_output=int(most[1]))
+            self._most = int(most[1])
         else:
-            super().adapt(complaint)
+            super().adapt(complaint, request)
 
     def body(self, request: Request, cap: int | None, window: int | None) -> Json:
-        most = self.served.max_output or USUAL_CAP
-        cap = max(1, min(most, cap or request.room or most))
+        cap = min(self._most, cap or request.room or self._most)
         caching = "no cache" not in self.quirks
         return {"model": self.served.name, "max_tokens": cap, "stream": True} | present(
             system=request.system and [{"type": "text", "text": request.system, **(_CACHED if caching else {})}],

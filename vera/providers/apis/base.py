@@ -16,7 +16,7 @@ Json = dict[str, Any]
 class Reader(ABC):
     """Turns one stream's events into a draft. An error event raises Complaint."""
 
-    bound: ClassVar[bool] = False
+    bound = False  # whether what is kept holds only while the history before it is unchanged
 
     def __init__(self, draft: Draft) -> None:
         self.draft = draft
@@ -49,12 +49,19 @@ class Dialect(ABC):
     def body(self, request: Request, cap: int | None, window: int | None) -> Json:
         """The request as JSON. `cap` limits the reply; None leaves that to the server, if the API allows."""
 
-    def adapt(self, complaint: str) -> None:
+    def adapt(self, complaint: str, request: Request) -> None:
         """Take on the first new quirk that `complaint` reveals, if any."""
-        for quirk, symptom in self.symptoms.items():
+        for name, symptom in self.symptoms.items():
+            quirk = name.format(effort=request.effort)
             if quirk not in self.quirks and re.search(symptom, complaint, re.IGNORECASE):
                 self.quirks.add(quirk)
                 return
+
+    def openai_effort(self, request: Request) -> str | None:
+        """Models differ in which levels they take, so each is given up on its own."""
+        if f"no {request.effort} effort" in self.quirks:
+            return None
+        return "none" if request.effort == "off" else request.effort
 
 
 def present(**fields: Any) -> Json:

@@ -78,6 +78,7 @@ class ChatReader(Reader):
 
     def _add_detail(self, detail: Json) -> None:
         """OpenRouter streams each block of reasoning in fragments, and wants it back whole."""
+        self.bound |= str(detail.get("format")).startswith("anthropic")
         last = self._details[-1] if self._details else None
         if not last or "data" in detail or any(last.get(key) != detail.get(key) for key in ("type", "index")):
             self._details.append(dict(detail))
@@ -123,7 +124,7 @@ class Chat(Dialect):
         "strict roles": r"roles must alternate|unexpected role 'user' after",
         "short ids": r"length of 9|9.character",
         "no stream options": r"stream_options",
-        "no effort": r"reasoning.effort|support thinking",
+        "no {effort} effort": r"reasoning.effort|support thinking|reasoning is mandatory",
         "no reasoning": r"reasoning",
         "other cap field": r"max_completion_tokens",
     }
@@ -140,7 +141,7 @@ class Chat(Dialect):
             body["stream_options"] = {"include_usage": True}
         if cap:
             body["max_completion_tokens" if "other cap field" in self.quirks else "max_tokens"] = cap
-        effort = None if "no effort" in self.quirks else "none" if request.effort == "off" else request.effort
+        effort = self.openai_effort(request)
         if self.endpoint.run_by("openrouter"):
             return body | self._routing(request, effort, body["messages"])
         cache_key = self.endpoint.run_by("openai", "mistral") and request.cache_key

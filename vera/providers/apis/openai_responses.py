@@ -78,12 +78,12 @@ class Responses(Dialect):
     route = "/responses"
     symptoms: ClassVar = {
         "no summary": r"reasoning\.summary|reasoning summaries",
-        "no effort": r"reasoning\.effort|unsupported value: '(none|low|medium|high)'",
+        "no {effort} effort": r"reasoning\.effort|unsupported value: '(none|low|medium|high)'",
         "no reasoning": r"encrypted content is not supported|parameter: 'reasoning'",
     }
 
     def body(self, request: Request, cap: int | None, window: int | None) -> Json:
-        effort = None if "no effort" in self.quirks else "none" if request.effort == "off" else request.effort
+        effort = self.openai_effort(request)
         reasoning = present(effort=effort, summary=effort != "none" and "no summary" not in self.quirks and "auto")
         reasons = "no reasoning" not in self.quirks
         return {"model": self.served.name, "stream": True, "store": False} | present(

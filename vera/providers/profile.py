@@ -26,6 +26,8 @@ class Profile:
         self._looking = asyncio.Lock()
         self._should_ask, self._is_described, self._replies = True, False, 0
         self._catalogued: int | None = None
+        self._learnt: int | None = None
+        self._unloaded = False
         self._adopt(Served(name, transport.endpoint.api))
 
     @property

@@ -55,7 +55,6 @@ def _open_session(options: argparse.Namespace) -> "Session":
 def _without_screen(options: argparse.Namespace) -> int:
     if options.resume == "":
         raise UsageError("With -p, --resume needs an ID. vera -p /resume lists them.")
-    gc.disable()  # importing makes no garbage, only work for the collector
     from vera.headless.main import run
 
     session = _open_session(options)
@@ -76,6 +75,7 @@ def _with_screen(options: argparse.Namespace) -> int:
 
 def main() -> int:
     options = _parser().parse_args()
+    gc.disable()  # importing makes no garbage; each front end turns it on again once it has loaded
     try:
         if options.text is None:
             return _with_screen(options)

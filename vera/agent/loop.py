@@ -106,6 +106,7 @@ class Agent:
             except ModelError as error:
                 recoveries += 1
                 if recoveries > RECOVERIES or not await recover(self.context.compactor, error):
+                    self.window.suspected_limit = None  # shrinking did not help, so size was not the trouble
                     raise
 
     def _summarises_itself(self) -> bool:

@@ -2,7 +2,8 @@
 
 from vera.agent.host import Host
 from vera.agent.spend import priced
-from vera.messages.chat import Model, Reply, Request
+from vera.errors import ModelError
+from vera.messages.chat import Model, Reply, Request, Retrying, StreamEvent, TextDelta
 from vera.messages.entries import SpendEntry
 from vera.store.conversation import Conversation
 
@@ -17,9 +18,18 @@ class ModelSummariser:
         await model.describe()
         return model
 
-    async def complete(self, request: Request) -> Reply:
+    async def complete(self, request: Request, at_most: int) -> Reply:
+        written = 0
+
+        def watch(event: StreamEvent) -> None:
+            nonlocal written
+            if isinstance(event, Retrying):
+                written = 0
+            elif isinstance(event, TextDelta) and (written := written + len(event.text)) > at_most:
+                raise ModelError("the summary ran far past the size asked for")
+
         model = self._host.summary_model()
-        reply = await model.complete(request, lambda _: None)
+        reply = await model.complete(request, watch)
         if usage := priced(model.ref, reply.usage):
             self._conversation.append(SpendEntry(purpose="summary", model=model.ref, usage=usage))
         return reply

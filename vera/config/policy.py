@@ -93,7 +93,9 @@ def resolve(config: Config, temporary: Temporary, served: int | None = None, sou
 
     window_bytes = working * BYTES_PER_TOKEN
     default_ceiling = min(max(int(window_bytes * CEILING_SHARE), 4 * 1024), 64 * 1024)
-    default_budget = max(int(window_bytes * BUDGET_SHARE) if window else UNKNOWN_WINDOW_BUDGET, default_ceiling)
+    # A small window needs a larger share to hold even a file or two.
+    known_budget = max(int(window_bytes * BUDGET_SHARE), min(window_bytes // 4, 32 * 1024))
+    default_budget = max(known_budget if window else UNKNOWN_WINDOW_BUDGET, default_ceiling)
     ceiling = results.ceiling_bytes or default_ceiling
     budget = results.total_budget_bytes or default_budget
     return Policy(

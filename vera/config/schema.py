@@ -5,6 +5,7 @@ from difflib import get_close_matches
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+from pydantic_core import ErrorDetails
 
 from vera.config.units import format_size, parse_fraction, parse_size
 from vera.errors import ConfigError
@@ -122,13 +123,16 @@ class Config(_Block):
     mcp_servers: dict[str, McpServerConfig] = Field(default={}, alias="mcpServers")
 
 
+def _cause(problem: ErrorDetails) -> str:
+    # Only a wrong choice is quoted: any other misplaced value could be a key.
+    given = f", not {str(problem['input'])[:20]!r}" if problem["type"] == "literal_error" else ""
+    return problem["msg"].removeprefix("Value error, ") + given
+
+
 def validate(values: Mapping[str, Any], origin: str) -> Config:
     """Check one layer of configuration. The error names `origin`, each key at fault and what it accepts."""
     try:
         return Config.model_validate(values)
     except ValidationError as error:
-        problems = (
-            (".".join(map(str, problem["loc"])), problem["msg"].removeprefix("Value error, "))
-            for problem in error.errors(include_input=False)
-        )
+        problems = ((".".join(map(str, problem["loc"])), _cause(problem)) for problem in error.errors())
         raise ConfigError("\n".join(": ".join(filter(None, (origin, *problem))) for problem in problems)) from None

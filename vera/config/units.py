@@ -15,7 +15,7 @@ def parse_size(value: object) -> int:
     if match := _SIZE.fullmatch(str(value).strip()):
         plain, scaled, unit = match.groups()
         size = int(plain.replace(",", "")) if plain else int(Decimal(scaled) * (1024 if unit in "kK" else 1024**2))
-        if size > 0:
+        if 0 < size < 10**30:  # beyond that, arithmetic with fractions overflows
             return size
     raise ValueError(f"{value!r} is not a positive whole number such as 3, 8192, 8,192 or 8k")
 

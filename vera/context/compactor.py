@@ -19,7 +19,7 @@ from vera.messages.entries import AssistantEntry, CompactionEntry, NoticeEntry
 FALLBACK_NOTICE = "LLM summary unavailable - falling back to mechanical compaction."
 
 # Shares of the window that a trim pass must free to be worth the cache that it spoils.
-FIRST_GAIN, LATER_GAIN = 0.10, 0.17
+FIRST_GAIN, LATER_GAIN = 0.10, 0.25
 CACHE_SECONDS = 300  # after this most providers have dropped the cache, so there is none to spoil
 RETRY_GROWTH = 0.04  # how much the history must grow before a failed summary is tried again
 

@@ -91,7 +91,14 @@ def _into_the_turns(frame: Frame, goal: int, limit: int) -> Cut:
     must = asked + ledger
     if must + SMALLEST_SUMMARY > goal:
         goal = max(must + SMALLEST_SUMMARY, (must + most) // 2)
-    room = min(max((goal - must) // 3, SMALLEST_SUMMARY), int(frame.policy.word_cap * TOKENS_PER_WORD))
+    # A result that the model has not yet acted on would only be fetched again, so it may overrun the target a little.
+    unseen = total([item for item in frame.items if item.step == frame.items[-1].step and not item.is_request])
+    if must + SMALLEST_SUMMARY + unseen <= (goal + most) // 2:
+        goal = max(goal, must + SMALLEST_SUMMARY + unseen)
+    else:
+        unseen = 0
+    room = max(min((goal - must) // 3, goal - must - unseen), SMALLEST_SUMMARY)
+    room = min(room, int(frame.policy.word_cap * TOKENS_PER_WORD))
     upto, carried = _recent_work(frame, goal - must - room, requests, end)
     kept = tuple(sorted(item.id for item in (*requests, *carried) if item.id < upto))
     rewrites = tuple(rewrite for rewrite in rewrites if rewrite.target < upto or requests[-1].tokens > most // 2)

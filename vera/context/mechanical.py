@@ -67,7 +67,7 @@ def _drop(frame: Frame, boundary: int, limit: int) -> tuple[Cut, str]:
     if min(least, size) <= frame.history_within(min(limit, (frame.policy.target + frame.policy.trigger) // 2)):
         return (Cut(boundary), summary) if least < size else (Cut(0), "")
     try:
-        cut = plan_cut(frame, limit)
+        cut = plan_cut(replace(frame, policy=replace(frame.policy, word_cap=len(summary) + 1)), limit)
     except NothingToCompact:
         return (Cut(boundary), "") if summary else (Cut(0), "")
     while summary and record_tokens(summary, "") - record_tokens("", "") > cut.summary_tokens:
@@ -111,6 +111,6 @@ def _shortened(
 
 def _failure(entry: ResultEntry, *, resolved: bool) -> str:
     named = _ERROR_LINE.findall(entry.text)
-    last = entry.text.rstrip().rpartition("\n")[2]
-    lines = dict.fromkeys(one_line(line, 200) for line in (*named[:1], *named[-1:], last))
+    last = entry.text.rstrip().rsplit("\n", 2)[-2:]  # a command's last words and its exit status
+    lines = dict.fromkeys(one_line(line, 200) for line in (*named[:1], *named[-1:], *last))
     return "\n".join((*lines, pointer(entry.id, f"failed, {'resolved later' if resolved else 'unresolved'}")))

@@ -45,7 +45,7 @@ def _drop_images(window: Window, error: ModelError) -> bool:
 
 async def _shrink(compactor: Compactor, error: ModelError) -> bool:
     window = compactor.window
-    refused, suspected = window.projection.tokens, window.suspected_limit
+    refused = window.projection.tokens
     if isinstance(error, Overflow) and (error.counted or error.limit):
         at_least = error.counted or max(window.figure(), int((error.limit or 0) * 1.1))
         window.meter.report(window.model_ref, at_least, refused)
@@ -53,7 +53,4 @@ async def _shrink(compactor: Compactor, error: ModelError) -> bool:
         # By all that is known the request fitted, so the window must be smaller than believed.
         window.suspected_limit = int(window.figure() * 0.85)
     await compactor.make_room(serial=True)
-    if window.projection.tokens < refused:
-        return True
-    window.suspected_limit = suspected
-    return False
+    return window.projection.tokens < refused

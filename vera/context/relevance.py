@@ -8,7 +8,7 @@ from vera.context.items import Item, steps
 from vera.messages.entries import ResultEntry
 
 # How many times more slowly than a command's output each kind of text goes stale.
-_READ, _EDIT, _WORKED_ON = 3, 5, 30
+_READ, _EDIT, _WORKED_ON = 5, 20, 30
 _IN_USE_STEPS = 8
 
 

@@ -5,7 +5,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Protocol
 
-from vera.context.cut import TOKENS_PER_WORD, Cut
+from vera.config.policy import BYTES_PER_TOKEN
+from vera.context.cut import SMALLEST_SUMMARY, TOKENS_PER_WORD, Cut
 from vera.context.items import Item, total
 from vera.context.notes import ends
 from vera.context.tokens import count
@@ -25,13 +26,15 @@ The user's messages and the list of files are kept separately, so do not copy th
 _TRANSCRIPT_SYSTEM = "You summarise a coding agent's conversation so that it can carry on from your summary alone."
 _ASK_TOKENS = 160
 _SMALLER_TRIES = 4
+_RUNAWAY = 4  # times the size asked for
 
 
 class Summariser(Protocol):
     async def model(self) -> Model:
         """The model that writes summaries, described."""
 
-    async def complete(self, request: Request) -> Reply: ...
+    async def complete(self, request: Request, at_most: int) -> Reply:
+        """ModelError as soon as the reply has more than `at_most` characters."""
 
 
 def _ask(frame: Frame, tokens: int, focus: str) -> str:
@@ -48,7 +51,7 @@ async def write_summary(window: Window, frame: Frame, cut: Cut, summariser: Summ
     is_same_model = model.ref == window.model_ref
     if is_same_model and (request := _behind_the_prefix(window, frame, cut, focus)):
         try:
-            return _accepted(await summariser.complete(request))
+            return await _accepted(summariser, request, cut)
         except (Overflow, PayloadTooLarge, ImageRejected, ReplayRejected):
             pass  # a transcript has none of these troubles
     size = None
@@ -65,12 +68,15 @@ async def write_summary(window: Window, frame: Frame, cut: Cut, summariser: Summ
 
 def _behind_the_prefix(window: Window, frame: Frame, cut: Cut, focus: str) -> Request | None:
     """The conversation as the provider has cached it: all of it if that fits, else as far as the cut."""
-    ask = UserMessage(_ask(frame, cut.summary_tokens, focus))
     last_replaced = cut.replaced(frame.items)[-1]
-    for items in (frame.items, [item for item in frame.items if item.step <= last_replaced.step]):
-        size = frame.size(total(items) + count(ask.text))
-        if size + cut.summary_tokens * frame.scale * 1.2 <= frame.policy.working_window:
-            return replace(window.request([*(item.message for item in items), ask], size), aside=True)
+    up_to_the_cut = [item for item in frame.items if item.step <= last_replaced.step]
+    for items in (frame.items, up_to_the_cut):
+        size = frame.size(total(items) + _ASK_TOKENS + count(focus))
+        # Models overrun the length that they are asked for, and a summary that is cut off is of no use.
+        tokens = min(cut.summary_tokens, frame.local(frame.policy.working_window - size) * 2 // 3)
+        if tokens >= min(cut.summary_tokens, 2 * SMALLEST_SUMMARY):
+            messages = [*(item.message for item in items), UserMessage(_ask(frame, tokens, focus))]
+            return replace(window.request(messages, size), aside=True)
     return None
 
 
@@ -86,7 +92,7 @@ async def _from_a_transcript(frame: Frame, cut: Cut, summariser: Summariser, win
         text = f"{so_far}<transcript>\n{piece}\n</transcript>\n\n{ask}"
         room = max(int((window - count(text) - _ASK_TOKENS) * frame.scale), tokens)
         request = Request(_TRANSCRIPT_SYSTEM, (), [UserMessage(text)], room=room, aside=True)
-        summary = _accepted(await summariser.complete(request))
+        summary = await _accepted(summariser, request, cut)
     return summary
 
 
@@ -115,7 +121,9 @@ def _pieces(items: Sequence[Item], tokens: int) -> Iterator[str]:
     yield "".join(piece).strip()
 
 
-def _accepted(reply: Reply) -> str:
+async def _accepted(summariser: Summariser, request: Request, cut: Cut) -> str:
+    # A small model can loop until the window is full, which on a local server takes hours.
+    reply = await summariser.complete(request, at_most=_RUNAWAY * BYTES_PER_TOKEN * max(cut.summary_tokens, 700))
     text = reply.text.rpartition("</think>")[2].strip()
     if reply.calls or re.match(r'<tool_call>|\{\s*"name"', text):
         raise ModelError("the model called a tool instead of writing a summary")

@@ -11,7 +11,7 @@ from vera.context.window import Frame
 from vera.messages.entries import AssistantEntry, ResultEntry, Rewrite
 
 BIG = 80  # tokens saved, which with the note makes a result of about a hundred
-STALE = 8  # see Relevance.staleness
+STALE = 4  # see Relevance.staleness
 FOLD_AFTER_STEPS = 30
 SHORTEST_FOLD = 3  # steps
 
@@ -66,8 +66,10 @@ def _savings(pairs: Sequence[tuple[Item, Rewrite]]) -> int:
 
 
 def _is_recent(item: Item, frame: Frame, relevance: Relevance) -> bool:
-    last_used = max(item.turn, change.turn if (change := relevance.change_of(item)) else 0)
-    return frame.turn - last_used < frame.policy.stub_after_turns and not relevance.is_superseded(item)
+    turns = frame.policy.stub_after_turns
+    if change := relevance.change_of(item):  # a file being worked on goes last
+        return frame.turn - max(item.turn, change.turn) < 2 * turns
+    return frame.turn - item.turn < turns and not relevance.is_superseded(item)
 
 
 def _spent_runs(frame: Frame, staying: set[int], last_turn: int) -> Iterator[list[Item]]:

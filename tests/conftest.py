@@ -21,9 +21,7 @@ hypothesis_settings.load_profile("seeded")
 def _own_environment(monkeypatch, tmp_path):
     """No test sees the developer's configuration, keys or proxies."""
     for name in list(os.environ):
-        if (name.startswith("VERA_") and not name.startswith("VERA_LIVE")) or name.upper().endswith(
-            ("_API_KEY", "_PROXY")
-        ):
+        if name.startswith("VERA_") or name.upper().endswith(("_API_KEY", "_PROXY")):
             monkeypatch.delenv(name)
     monkeypatch.setenv("VERA_HOME", str(tmp_path / "home"))
 

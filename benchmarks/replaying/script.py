@@ -47,8 +47,8 @@ class Script:
         self._users_kept, self._files_kept = [], []
 
     def messages(self):
-        for self.turn, (text, _) in enumerate(self.turns):
-            self._step = 0
+        for turn, (text, _) in enumerate(self.turns):
+            self.turn, self._step = turn, 0
             yield text
 
     @property

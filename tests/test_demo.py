@@ -1,0 +1,16 @@
+from vera.demo.tour import Tour
+from vera.messages.events import Notice
+
+
+async def test_the_tour_shows_a_cap_a_trim_a_summary_and_the_wall_and_leaves_nothing(home):
+    tour, said = Tour(pace=0), []
+    session = tour.open_session()
+    session.listeners.append(lambda event: isinstance(event, Notice) and said.append(event.text))
+    await tour.play(session.send)
+    assert [text.split()[0] for text in said] == ["Demo.", "Cap:", "Trim:", "Summary:", "The", "Your"]
+    assert "the wall" in said[-2] and not any(entry.type == "notice" for entry in session.conversation.live)
+    assert any("303 passed, 0 failed" in getattr(entry, "text", "") for entry in session.conversation.live)
+    assert await session.send("anything else")
+    await session.aclose()
+    tour.close()
+    assert not session.folder.exists() and not list(home.iterdir())

@@ -141,7 +141,7 @@ def _recent_work(frame: Frame, room: int, requests: Sequence[Item], end: int) ->
     room -= extend_tail(room // 3, at_least_one=True)
     relevance = Relevance(frame.items)
     holders = [
-        (min(map(relevance.staleness, copies)), step)
+        (min(map(relevance.rank, copies)), step)
         for step in older
         if (copies := [item for item in step if not item.rewritten and relevance.change_of(item)])
     ]

@@ -60,6 +60,11 @@ class Relevance:
         """Whether this is a fresh copy of a file that is being changed."""
         return self.change_of(item) is not None and self._now - item.step <= _IN_USE_STEPS
 
+    def rank(self, item: Item) -> float:
+        """Lowest is kept first. The copy of a file being worked on comes before the many small edits to it."""
+        is_the_copy = self.change_of(item) is not None and self._copies[item.id].name != "edit"
+        return self.staleness(item) / (20 if is_the_copy else 1)
+
     def staleness(self, item: Item) -> float:
         """In steps of a command's output."""
         if item.id in self._superseded:

@@ -46,7 +46,7 @@ class Trimmer:
         recent = [pair for pair in big if pair[0].id not in staying and _is_recent(pair[0], frame, relevance)]
         left = frame.local(budget) - _savings([pair for pair in big if pair[0].id in staying])
         over_budget = _savings(recent) > left
-        for item, note in sorted(recent, key=lambda pair: relevance.staleness(pair[0])):
+        for item, note in sorted(recent, key=lambda pair: relevance.rank(pair[0])):
             # What is stale goes even if it would fit: every later request would pay for it.
             fits = item.saving(note) <= left and relevance.staleness(item) <= STALE
             if not over_budget or fits or (not urgent and relevance.is_in_use(item)):

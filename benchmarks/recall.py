@@ -43,6 +43,8 @@ async def measure(folder: Path) -> None:
     cases = {
         "rare words": {"query": "staging port"},
         "common words": {"query": "return error value"},
+        "two identifiers": {"query": "name_12a name_3b7"},
+        "no match": {"query": "zebra crossing"},
         "one page by id": {"id": len(conversation.entries), "page": 300},
     }
     for name, arguments in cases.items():

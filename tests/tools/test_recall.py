@@ -2,6 +2,8 @@ import json
 import re
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from tests.tools.kit import PAGE_BYTES
 from vera.messages.chat import ToolCall
@@ -14,6 +16,7 @@ from vera.messages.entries import (
     RewindEntry,
     UserEntry,
 )
+from vera.tools.ranking import Ranking
 
 
 def result(kit, text, saved=""):
@@ -102,3 +105,15 @@ async def test_a_deleted_saved_file_leaves_what_was_kept(kit):
 async def test_odd_requests_are_answered_plainly(kit, arguments, said):
     kit.conversation.append(NoticeEntry(text="for the user"))
     assert said in (await kit.run("recall", **arguments)).text
+
+
+lines = st.lists(st.sampled_from(["port", "import", "Staging", "a_b", "a", "b", "é"]), max_size=3).map(" ".join)
+
+
+@given(st.lists(st.tuples(st.lists(lines, max_size=4).map("\n".join), st.booleans()), max_size=20), lines)
+def test_skipping_lines_that_cannot_win_leaves_the_best_as_they_are(blocks, query):
+    few, every = Ranking(query, 2), Ranking(query, 1000)
+    for ranking in (few, every):
+        for source, (text, favoured) in enumerate(blocks):
+            ranking.add(source, text.encode(), favoured=favoured)
+    assert few.best() == every.best()[:2]

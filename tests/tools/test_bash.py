@@ -139,3 +139,8 @@ def test_where_output_is_split_makes_no_difference(pieces, size):
         captured.feed(data[start : start + size])
         assert set(captured.news()) <= set("aé語\n")
     assert captured.finish().text == clean(data.decode())
+
+
+async def test_a_command_copied_from_its_trimmed_form_is_not_run(kit):
+    output = await kit.run("bash", command="touch half … [trimmed; recall id=7]")
+    assert output.is_error and "in full" in output.text and not (kit.folder / "half").exists()

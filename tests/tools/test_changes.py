@@ -1,9 +1,12 @@
+import os
 import re
+import sys
 
 import pytest
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
+from vera.messages.entries import RewindEntry, UserEntry
 from vera.tools.changing import CHANGE_LIMIT
 from vera.tools.diffs import unified_diff
 from vera.tools.replacing import replace_once
@@ -32,6 +35,10 @@ async def test_an_edit_is_shown_as_a_diff_and_answered_in_a_line(kit):
         (b"\xef\xbb\xbfa\nb", "a", "x", b"\xef\xbb\xbfx\nb"),
         (b"caf\xe9 = 1\nb\n", "caf\ufffd = 1", "caf\ufffd = 2", b"caf\xe9 = 2\nb\n"),
         (b"a\n\xe9\r\n\n\r\nb\n", "a\n\ufffd\n\n\nb", "x\n\ufffd\n\n\ny", b"x\n\xe9\r\n\n\r\ny\n"),
+        (b"caf\xe9 one", "one", "thé", b"caf\xe9 th\xe9"),
+        (b"caf\xe9 1", "café 1", "crème 2", b"cr\xe8me 2"),
+        (b"cr\xe8me 1", "créme 1", "créme 2", b"cr\xe8me 2"),
+        (b"\xc3\xa9 \xff one", "one", "thé", b"\xc3\xa9 \xff th\xc3\xa9"),
         (b"a\rb\x0cc\n", "c", "é", "a\rb\x0cé\n".encode()),
     ],
 )
@@ -67,7 +74,7 @@ def test_an_edit_changes_only_its_passage(head, middle, tail, new):
         ("one\n", "", "x", "use write"),
         ("one\n", "one", "one", "the same"),
         (b"one\0", "one", "two", "binary"),
-        (b"caf\xe9 one", "one", "thé", "not UTF-8"),
+        (b"caf\xe9 one", "one", "чай", "Latin-1, which has no 'ч'"),
         (b"a \xe9 b", "a \ufffd b", "c \ufffd d", "not UTF-8"),
     ],
 )
@@ -124,6 +131,7 @@ async def test_a_trim_note_is_not_taken_for_content_unless_the_file_has_it(kit):
     path = kit.file("a", "one\n")
     assert "real text" in (await kit.run("write", path="a", content=note)).text
     assert "real text" in (await kit.run("edit", path="a", old="one", new=f"two\n  {note}\n")).text
+    assert "real text" in (await kit.run("write", path="a", content="[trimmed: 3 calls; recall id=4 to 9]")).text
     assert path.read_text() == "one\n"
     assert not (await kit.run("write", path="a", content=f"A note looks like {note}.")).is_error
     assert not (await kit.run("write", path="a", content=note)).is_error
@@ -154,6 +162,38 @@ async def test_an_edit_does_not_hide_a_change_that_the_model_has_not_seen(kit):
     kit.file("a", "one\nmine\n")
     await kit.run("edit", path="a", old="one", new="two")
     assert "since it changed" in kit.prepare("write", path="a", content="x").approval.warning
+
+
+async def test_an_edit_does_not_count_as_reading_the_file(kit):
+    kit.file("read", "one")
+    kit.file("unread", "one")
+    kit.log("read", await kit.run("read", path="read"))
+    for name in ("read", "unread"):
+        kit.log("edit", await kit.run("edit", path=name, old="one", new="two"))
+    for _ in ("as it is", "after a resume"):
+        assert kit.prepare("write", path="read", content="x").approval.warning == ""
+        assert kit.prepare("write", path="unread", content="x").approval.warning == "The model has not read this file."
+        kit.open()
+
+
+async def test_a_rewind_takes_back_what_the_model_knew(kit):
+    message = kit.conversation.append(UserEntry(text="Write it."))
+    kit.log("write", await kit.run("write", path="a", content="one"))
+    kit.conversation.append(RewindEntry(target=message.id))
+    assert "has not read" in kit.prepare("write", path="a", content="x").approval.warning
+
+
+async def test_a_write_does_not_turn_bytes_that_could_not_be_shown_into_their_stand_ins(kit):
+    path = kit.file("a", b"caf\xe9")
+    shown = (await kit.run("read", path="a")).text
+    assert "not UTF-8" in (await kit.run("write", path="a", content=f"{shown}!")).text
+    assert path.read_bytes() == b"caf\xe9"
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other file systems refuse such names")
+async def test_a_change_under_a_name_that_is_not_utf8_can_be_logged(kit):
+    (kit.folder / "link").symlink_to(os.fsdecode(b"caf\xe9"))
+    assert kit.log("write", await kit.run("write", path="link", content="x")).changes
 
 
 async def test_what_was_read_or_written_is_still_known_after_a_resume(kit):

@@ -146,15 +146,25 @@ def test_always_is_never_so_broad_that_it_means_anything(kit, command):
     assert asks(kit, "bash", command=f"{command} more")
 
 
+def test_a_prefix_does_not_reach_secrets_or_veras_own_files(kit):
+    always(kit, "bash", command="cat README.md")
+    assert not asks(kit, "bash", command=f"cat a.py {kit.conversation.outputs.keep(b'output')}")
+    for words in (".env", "-n .env*", "--file=.env", "tls/*.pem", "~/.ssh/config", "../home/keys.json", "../home/*"):
+        assert "names a path" in kit.prepare("bash", command=f"cat {words}").approval.warning, words
+    assert always(kit, "bash", command="cat .env") == "exactly this command"
+    assert not asks(kit, "bash", command="cat .env")
+    assert always(kit, "bash", command=f"cat {kit.paths.keys}") == ""
+
+
 def test_control_characters_cannot_hide_what_is_approved(kit):
     assert kit.prepare("bash", command="touch x #\r\x1b[2Kls").approval.detail == r"touch x #\r\x1b[2Kls"
 
 
 def test_project_instructions_are_read_clean(kit):
     assert project_instructions(kit.folder, kit.permissions) == ("", [])
-    kit.file("CLAUDE.md", "\ufeffUse \x1b[1mtabs.\r\n")
+    kit.file("CLAUDE.md", "\ufeffUse \x1b[1mtabs.\rBe brief.\r\n")
     (kit.folder / "AGENTS.md").symlink_to("CLAUDE.md")
-    assert project_instructions(kit.folder, kit.permissions) == ("Use tabs.", [])
+    assert project_instructions(kit.folder, kit.permissions) == ("Use tabs.\nBe brief.", [])
 
 
 @pytest.mark.parametrize("target", ["../outside", ".env", "absent", "binary", "."])

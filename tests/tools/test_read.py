@@ -76,3 +76,8 @@ async def test_what_cannot_be_read_is_explained(kit, arguments, said):
     (kit.folder / "loop").symlink_to("loop")
     output = await kit.run("read", **arguments)
     assert output.is_error and said in output.text
+
+
+async def test_lines_that_end_in_a_carriage_return_alone_are_all_shown(kit):
+    kit.file("a", "one\rtwo\r")
+    assert (await kit.run("read", path="a")).text == "one\ntwo\n"

@@ -7,17 +7,17 @@ from dataclasses import dataclass
 
 from vera.files import replace_file
 from vera.messages.tooling import Approval, FileChange, ToolOutput
-from vera.text import plural
+from vera.text import encodable, plural
 from vera.tools.action import FAILURES, Action, Progress, ToolError
 from vera.tools.diffs import unified_diff
 from vera.tools.lines import split_lines
 from vera.tools.reading import missing
-from vera.tools.replacing import replace_once
+from vera.tools.replacing import refuse_lost_bytes, replace_once
 from vera.tools.workspace import Target, Workspace, is_binary
 
 CHANGE_LIMIT = 16 * 2**20
 _LOGGED_DIFF = 200_000
-_TRIM_NOTE = re.compile(r"^[ \t]*(\[trimmed.*; recall id=\d+\])[ \t\r]*$", re.MULTILINE)
+_TRIM_NOTE = re.compile(r"^[ \t]*(\[trimmed.*; recall id=\d+(?: to \d+)?\])[ \t\r]*$", re.MULTILINE)
 
 
 def digest(data: bytes) -> str:
@@ -47,7 +47,7 @@ class _Change:
     before: bytes | None
     after: bytes
     report: str
-    stale: bool = False  # the file keeps changes that the model has not seen
+    known: bool | None = True  # what `Workspace.knows` says of the text that the file keeps
 
     def action(self, verb: str, warning: str = "") -> Action:
         diff = unified_diff("" if is_binary(self.before or b"") else _text(self.before), _text(self.after))
@@ -67,8 +67,9 @@ class _Change:
         copy = None if self.before is None else self.workspace.conversation.outputs.keep(self.before, ".before").name
         path.parent.mkdir(parents=True, exist_ok=True)
         replace_file(path, self.after, new_mode=0o666)
-        change = FileChange(str(path), copy, digest(self.after))
-        self.workspace.known[path] = "" if self.stale else change.after
+        change = FileChange(encodable(str(path)), copy, digest(self.after))
+        if self.known is not None:
+            self.workspace.known[path] = change.after if self.known else ""
         return change
 
 
@@ -109,13 +110,14 @@ def _edit(workspace: Workspace, target: Target, old: str, new: str) -> Action:
         raise ToolError(f"{target.name} is a binary file, not text.")
     _refuse_trim_notes(new, before)
     after = replace_once(_text(before), old, new).encode(errors="surrogateescape")
-    stale = workspace.knows(target, digest(before)) is False
-    return _Change(workspace, target, before, after, f"Edited {target.name}.", stale).action("Edit")
+    known = workspace.knows(target, digest(before))
+    return _Change(workspace, target, before, after, f"Edited {target.name}.", known).action("Edit")
 
 
 def _write(workspace: Workspace, target: Target, content: str) -> Action:
     before, after = current_bytes(target), content.encode()
     _refuse_trim_notes(content, before)
+    refuse_lost_bytes(content, _text(before))
     report = f"Wrote {target.name} ({plural(len(split_lines(content)), 'line')})."
     change = _Change(workspace, target, before, after, report)
     if not before or before == after or (known := workspace.knows(target, digest(before))):

@@ -28,5 +28,5 @@ def _read(target: Target, permissions: Permissions) -> str:
     with target.open() as file:
         data = file.read(INSTRUCTIONS_LIMIT + 1)
     if len(data) > INSTRUCTIONS_LIMIT or is_binary(data):
-        raise ToolError(f"{NAME} is not a text file of at most {INSTRUCTIONS_LIMIT >> 20} MB.")
-    return clean(data.decode("utf-8-sig", "replace")).strip()
+        raise ToolError(f"{NAME} is not UTF-8 text of at most {INSTRUCTIONS_LIMIT >> 20} MB.")
+    return clean("\n".join(data.decode("utf-8-sig", "replace").splitlines())).strip()

@@ -82,9 +82,8 @@ class Permissions:
         """Whether a file can be read unasked. A search that may start at `root` may go anywhere under it."""
         if self.approve_all or not (concern := self._concern(path)):
             return True
-        return (concern == _OUTSIDE and root is not None and within(path, root)) or Grant(
-            "read", (path,)
-        ) in self._grants
+        under_root = concern == _OUTSIDE and root is not None and within(path, root)
+        return under_root or Grant("read", (path,)) in self._grants
 
     def is_veras(self, path: str) -> bool:
         return f"{path.lower()}/".startswith(self._own)  # macOS opens a file under any case of its name
@@ -114,18 +113,28 @@ class Permissions:
         grant = Grant("change", (str(path),))
         return None if grant in self._grants else _question(_warning(approval, concern), grant, f"edits to {path}")
 
-    def to_run(self, command: str) -> Question | None:
+    def to_run(self, command: str, saved_outputs: Path) -> Question | None:
+        """No prefix covers a command that names a secret or one of Vera's files, other than `saved_outputs`."""
         if self.approve_all:
             return None
         approval = Approval("Run a command", command, "command")
         if not (words := plain_words(command)):
             return _question(approval)
-        if prefix := prefix_of(words):
+        concerns = {self._concern(path) for path in map(self._as_path, words[1:]) if not within(path, saved_outputs)}
+        if _OWN in concerns:
+            return _question(replace(approval, warning=f"It names a path that {_OWN}."))
+        if _SECRET_LOOKING in concerns:
+            approval = replace(approval, warning=f"It names a path that {_SECRET_LOOKING}.")
+        if not approval.warning and (prefix := prefix_of(words)):
             grant = Grant("prefix", prefix)
             always = f"commands that start with `{shlex.join(prefix)}`, unless chained or redirected"
         else:
             grant, always = Grant("command", (command.strip(),)), "exactly this command"
         return None if grant in self._grants else _question(approval, grant, always)
+
+    def _as_path(self, word: str) -> str:
+        """Where an argument leads if it is a path, as in `~/.env`, `.env*` or `--file=.env`."""
+        return os.path.realpath(self.folder / os.path.expanduser(word.rpartition("=")[2].rstrip("*")))
 
     def to_call(self, tool: str, arguments: str) -> Question | None:
         grant = Grant("mcp", (tool,))

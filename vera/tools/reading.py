@@ -101,4 +101,6 @@ def _present(target: Target, excerpt: _Excerpt, first: int) -> ToolOutput:
         note = f"; one read stops at {READ_LIMIT >> 20} MB"
     last = first + data.count(b"\n") - data.endswith(b"\n")
     status = f"[lines {first}-{last} of {total}{note}]" if note or (first, last) != (1, total) else ""
+    if total == 1 and not data.endswith(b"\n"):  # lines that end in CR alone would be taken for one redrawn line
+        data = data.replace(b"\r", b"\n")
     return ToolOutput(encodable(data.decode("utf-8-sig", "surrogateescape")), status=status, span=(first, last))

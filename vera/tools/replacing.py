@@ -1,7 +1,7 @@
 """Replacing one passage of a file while every other byte stays as it is.
 
 The model is shown a file with plain line feeds, and U+FFFD for each byte that is not UTF-8. So a passage is looked for
-in that view of the text, and then mapped back to the original.
+in that view of the text, and then mapped back to the original. A file with such bytes and no UTF-8 is given Latin-1.
 """
 
 import re
@@ -13,6 +13,9 @@ from vera.tools.action import ToolError
 from vera.tools.lines import shared_ends, split_lines
 
 _WORD = re.compile(r"\w+")
+_STRAY_BYTE = re.compile(r"[\udc80-\udcff]")
+_BEYOND_ASCII = re.compile(r"[^\x00-\x7f\udc80-\udcff]")  # stray bytes aside
+_AS_LATIN_1 = {code: 0xDC00 + code for code in range(0xA0, 0x100)}  # each becomes the byte of its code
 _HINT_LINES = 30
 _HINT_CHARACTERS = 2000
 
@@ -24,14 +27,30 @@ def _view(text: str) -> str:
 def replace_once(text: str, old: str, new: str) -> str:
     """`text` was decoded with surrogateescape, and so is the result."""
     view, old, new = _view(text), _view(old), _view(new)
+    is_latin_1 = bool(_STRAY_BYTE.search(text)) and not _BEYOND_ASCII.search(text)
     if not old:
         raise ToolError('"old" is empty. Give the text to replace, or use write for a whole file.')
     if old == new:
         raise ToolError('"old" and "new" are the same, so there is nothing to change.')
-    at = _only_match(view, old)
     head, tail = shared_ends(old, new)
+    if is_latin_1:
+        old, new = _view(old.translate(_AS_LATIN_1)), new.translate(_AS_LATIN_1)
+    at = _only_match(view, old)
     start, stop = _position_in(text, view, at + head), _position_in(text, view, at + len(old) - tail)
-    return text[:start] + "".join(_restyled(new[head : len(new) - tail], text, start, stop)) + text[stop:]
+    passage = "".join(_restyled(new[head : len(new) - tail], text, start, stop))
+    refuse_lost_bytes(passage, text)
+    if is_latin_1 and (foreign := _BEYOND_ASCII.search(passage)):
+        raise ToolError(f"The file is not UTF-8, so new text is written as Latin-1, which has no {foreign[0]!r}.")
+    return text[:start] + passage + text[stop:]
+
+
+def refuse_lost_bytes(new: str, text: str) -> None:
+    """Writing back the U+FFFD that the model was shown would destroy the byte that it stands for."""
+    if "\ufffd" in new and _STRAY_BYTE.search(text):
+        raise ToolError(
+            "The file is not UTF-8, and writing \ufffd would lose the characters that are shown so. "
+            "Make smaller edits around them, or write out the real characters."
+        )
 
 
 def _restyled(passage: str, text: str, start: int, stop: int) -> Iterator[str]:
@@ -39,17 +58,9 @@ def _restyled(passage: str, text: str, start: int, stop: int) -> Iterator[str]:
     originals = defaultdict(list)
     for line in reversed(split_lines(text[start:stop])):
         originals[_view(line)].append(line)
-    line_end, is_utf8 = _line_end_near(text, start), encodable(text) == text
+    line_end = _line_end_near(text, start)
     for line in split_lines(passage):
-        if originals[line]:
-            yield originals[line].pop()
-        elif is_utf8 or line.isascii():
-            yield line.replace("\n", line_end)
-        else:
-            raise ToolError(
-                "The file is not UTF-8, so an edit can add only ASCII and cannot write the characters shown as "
-                "\ufffd. Make smaller edits around them, or use bash."
-            )
+        yield originals[line].pop() if originals[line] else line.replace("\n", line_end)
 
 
 def _position_in(text: str, view: str, position: int) -> int:

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -24,6 +25,7 @@ _PROGRESS_INTERVAL = 0.05
 _LAST_OUTPUT_GRACE = 0.1
 _CLEAN_UP_GRACE = 0.3
 _LEFTOVER_INTERVAL = 5
+_SHORTENED = re.compile(r"… \[trimmed; recall id=\d+\]\s*\Z")
 
 
 def environment(hidden: frozenset[str]) -> dict[str, str]:
@@ -37,6 +39,8 @@ def prepare_bash(
         raise ToolError("The command is empty or holds a NUL character.")
     if len(command.encode()) > COMMAND_LIMIT:
         raise ToolError(f"The command is over {COMMAND_LIMIT:,} bytes. Write it to a file and run that.")
+    if _SHORTENED.search(command):
+        raise ToolError("Not run: this is the trimmed start of an earlier command. Write the command out in full.")
     capture = Capture(workspace.conversation.outputs)
 
     async def run(progress: Progress) -> ToolOutput:
@@ -46,7 +50,7 @@ def prepare_bash(
         text = output.text if output.text.strip() or output.spill or status else "(no output)"
         return replace(output, text=text, status=status, is_error=bool(status))
 
-    return Action(run, "ran", command, workspace.permissions.to_run(command), capture.finish)
+    return Action(run, "ran", command, workspace.permissions.to_run(command, workspace.saved_outputs), capture.finish)
 
 
 @cache

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
-from vera.messages.entries import ResultEntry, UserEntry
+from vera.messages.entries import Entry, ResultEntry, RewindEntry, UserEntry
 from vera.messages.tooling import Approval
 from vera.store.conversation import Conversation
 from vera.text import encodable
@@ -36,14 +36,6 @@ class Target:
         return self.path.open("rb")
 
 
-def locate(folder: Path, given: str) -> Target:
-    """Where a path leads from `folder`, whose own symlinks are resolved already."""
-    if not given or "\0" in given or len(given) > _LONGEST_PATH:
-        raise ToolError(f"A path must have 1 to {_LONGEST_PATH:,} characters, and no NUL.")
-    path = Path(os.path.realpath(folder / os.path.expanduser(given)))
-    return Target(path, encodable(str(path.relative_to(folder) if within(path, folder) else path)))
-
-
 def is_binary(start: bytes) -> bool:
     return b"\0" in start[:8192]
 
@@ -53,13 +45,22 @@ class Workspace:
         self.folder = Path(os.path.realpath(folder))
         self.conversation = conversation
         self.permissions = permissions
+        self.saved_outputs = Path(os.path.realpath(conversation.outputs.folder))
         self.known: dict[Path, str] = {}  # SHA-256 of each file as the model last saw it
+        conversation.observers.append(self._forget_on_rewind)
+
+    def _forget_on_rewind(self, entry: Entry) -> None:
+        if isinstance(entry, RewindEntry):
+            self.known.clear()
 
     def locate(self, given: str) -> Target:
-        return locate(self.folder, given)
+        if not given or "\0" in given or len(given) > _LONGEST_PATH:
+            raise ToolError(f"A path must have 1 to {_LONGEST_PATH:,} characters, and no NUL.")
+        path = Path(os.path.realpath(self.folder / os.path.expanduser(given)))
+        return Target(path, encodable(str(path.relative_to(self.folder) if within(path, self.folder) else path)))
 
     def is_saved_output(self, path: Path) -> bool:
-        return within(path, os.path.realpath(self.conversation.outputs.folder))
+        return within(path, self.saved_outputs)
 
     def to_read(self, target: Target, verb: str = "Read", detail: str = "") -> Question | None:
         question = self.permissions.to_read(target.path, Approval(f"{verb} {target.name}", detail))
@@ -69,12 +70,19 @@ class Workspace:
         """Whether the file is as the model last saw it; None if it has never seen the file."""
         if target.path in self.known:
             return self.known[target.path] == digest
-        for entry in reversed(self.conversation.live):  # what it saw before a resume
+        edited = None  # whether the latest edit left it so, which counts only if the file was seen before that
+        for entry in reversed(self.conversation.live):  # what it saw before a resume or a rewind
             match entry:
                 case ResultEntry(changes=(change,)) if change.path == str(target.path):
-                    return change.after == digest
-                case ResultEntry(effect="read", is_error=False, subject=target.name):
-                    return target.path.stat().st_ctime <= entry.at
-                case UserEntry() if any(attachment.name == target.name for attachment in entry.attachments):
-                    return target.path.stat().st_ctime <= entry.at
+                    edited = change.after == digest if edited is None else edited
+                    if entry.name == "write":
+                        return edited
+                case _ if _shows(entry, target.name):
+                    return target.path.stat().st_ctime <= entry.at if edited is None else edited
         return None
+
+
+def _shows(entry: Entry, name: str) -> bool:
+    if isinstance(entry, UserEntry):
+        return any(attachment.name == name for attachment in entry.attachments)
+    return isinstance(entry, ResultEntry) and (entry.effect, entry.is_error, entry.subject) == ("read", False, name)

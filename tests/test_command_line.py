@@ -5,6 +5,7 @@ import signal
 import socket
 import subprocess
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -105,7 +106,8 @@ def test_a_signal_leaves_no_child_and_a_conversation_that_goes_on(serve, folder,
     assert finish(process)[0] == status
     assert vera(folder, "-c", "-p", "hi")[:2] == (0, "Hello.\n") and not server.invalid
     if number == signal.SIGKILL:  # no process can clean up after that
-        os.kill(int(child), signal.SIGKILL)
+        with suppress(ProcessLookupError):
+            os.kill(int(child), signal.SIGKILL)
     else:
         assert not is_running(child)
 

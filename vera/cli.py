@@ -2,6 +2,7 @@
 
 import argparse
 import gc
+import io
 import sys
 from typing import TYPE_CHECKING
 
@@ -75,6 +76,8 @@ def _with_screen(options: argparse.Namespace) -> int:
 
 def main() -> int:
     options = _parser().parse_args()
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")
     gc.disable()  # importing makes no garbage; each front end turns it on again once it has loaded
     try:
         if options.text is None:

@@ -19,9 +19,9 @@ def run(*commands):
 
 
 async def interrupt(session, text, when):
-    """Send, and cancel at the first event of that type."""
+    """Send, and cancel at the first event that `when` accepts."""
     turn = asyncio.create_task(session.send(text))
-    session.listeners.append(lambda event: isinstance(event, when) and not turn.cancelling() and turn.cancel())
+    session.listeners.append(lambda event: when(event) and not turn.cancelling() and turn.cancel())
     await asyncio.wait([turn])
     assert turn.cancelled() and session.activity == "idle"
 
@@ -35,7 +35,7 @@ async def test_the_first_request_is_within_1400_tokens(serve, open_session):
 async def test_every_call_of_an_interrupted_batch_gets_a_result(serve, open_session, folder):
     server = serve([run("echo begun; sleep 30", "touch second"), "Hello."])
     session = await open_session()
-    await interrupt(session, "go", ToolProgress)
+    await interrupt(session, "go", lambda event: isinstance(event, ToolProgress))
     assert await session.send("hi")
     first, second = (message.text for message in server.requests[-1].messages if message.role == "tool")
     assert "begun" in first and "interrupted" in first and "not run" in second and not (folder / "second").exists()
@@ -44,7 +44,7 @@ async def test_every_call_of_an_interrupted_batch_gets_a_result(serve, open_sess
 async def test_text_streamed_before_an_interrupt_is_kept(serve, open_session):
     server = serve([Canned("The start of it", stall=True), "Hello."])
     session = await open_session()
-    await interrupt(session, "go", TextDelta)
+    await interrupt(session, "go", lambda event: isinstance(event, TextDelta))
     await chat(session, 1)
     assert server.requests[-1].messages[1].text == "The start of it"
 
@@ -208,7 +208,7 @@ class TestSubagents:
         write = Canned(calls=[("write", {"path": "made", "content": "x"})])
         serve(self.delegating(lambda seen: Canned(hold=threading.Event()) if seen.last.role == "tool" else write))
         session = await open_session()
-        await interrupt(session, "go", ToolProgress)
+        await interrupt(session, "go", lambda _: session.changes_since(1))
         assert (folder / "made").exists() and "interrupted" in session.conversation.live[-1].text
         session.rewind(1, undo_files=True)
         assert not (folder / "made").exists()

@@ -33,10 +33,14 @@ async def test_compact_keeps_the_last_two_turns_and_passes_the_focus_on(talked):
 async def test_too_little_history_is_said_and_costs_nothing(serve, open_session):
     server = serve(talker())
     session = await open_session()
-    for _ in range(3):
+    notice = "Could not summarize: There is not enough finished history to compact yet."
+    with pytest.raises(VeraError, match=notice):
         await run_command(session, "/compact")
+    assert not session.shelf.listings()
+    for _ in range(2):
         await chat(session, 1)
-    assert notices(session) == ["Could not summarize: There is not enough finished history to compact yet."] * 3
+        await run_command(session, "/compact")
+    assert notices(session) == [notice] * 2
     assert not summaries(server)
 
 

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.support.server import Canned
-from tests.support.talk import chat, compactions, prose, reader, talker
+from tests.support.talk import chat, compactions, prose, reader, summaries, talker
 from vera.agent.session import Session
 from vera.commands.registry import COMMANDS, is_command, run_command
 from vera.config.paths import Paths
@@ -97,3 +97,17 @@ def test_no_line_crashes_the_command_parser(name, arguments):
 
     with tempfile.TemporaryDirectory() as folder:
         asyncio.run(run(Path(folder)))
+
+
+async def test_the_summary_can_be_pinned_and_an_unpinned_text_leaves_the_ledger(serve, open_session):
+    server = serve(talker(summary=lambda seen: f"## Context\nSummary number {len(summaries(server))}."))
+    session = await open_session()
+    await chat(session, 4)
+    await run_command(session, "/compact")
+    session.context.toggle_pin(compactions(session)[0].id)
+    await run_command(session, "/pin use tabs")
+    await chat(session, 4)
+    await run_command(session, "/compact")
+    await run_command(session, "/unpin 2")
+    await chat(session, 1)
+    assert "Summary number 1." in server.requests[-1].text and "use tabs" not in server.requests[-1].text

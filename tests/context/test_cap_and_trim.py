@@ -129,3 +129,10 @@ async def test_long_past_steps_fold_into_a_line_that_names_the_files_changed(ser
 def test_the_shipped_table_is_cl100k_base():
     assert tokens.count("tiktoken is great!") == 6
     assert tokens.count("<|endoftext|>") > 1
+
+
+async def test_old_results_are_trimmed_before_any_summary_is_asked_for(serve, open_session, folder):
+    read = reader(folder, tokens=1500)
+    server = serve(lambda seen: prose(1500) if (reply := read(seen)) == "Done." else reply, window=32768)
+    await chat(await open_session(), 20)
+    assert summaries(server)[0].tokens > 0.82 * 32768 and summaries(server)[0].text.count("START") <= 4

@@ -15,6 +15,7 @@ from vera.agent.session import Session
 from vera.commands.registry import run_command
 from vera.config.paths import Paths
 from vera.config.settings import Settings
+from vera.context.report import full_text
 from vera.errors import ContextError
 
 COMMANDS = ["/compact", "/compact --aggressive", "/compact --conservative", "/compact --restore", "/pin keep this"]
@@ -54,7 +55,7 @@ def erratic_model(pick, window, folder):
             [
                 ("read", {"path": name}),
                 ("edit", {"path": name, "old": "old\n", "new": prose(size() // 4)}),
-                ("write", {"path": f"new{name}", "content": prose(size() // 2)}),
+                ("write", {"path": f"new{pick.randrange(1000)}.txt", "content": prose(size() // 2)}),
                 ("read", '{"path": "cut'),
                 ("nonsense", {}),
             ]
@@ -70,6 +71,18 @@ def erratic_model(pick, window, folder):
     return answer
 
 
+def check_nothing_is_lost(session):
+    """Every changed file is still named, and every message is there, shortened, or counted as left out."""
+    items = session.agent.window.projection.items
+    text = "\n".join(full_text(item.message) for item in items)
+    for entry in session.conversation.live:
+        if entry.type == "result" and entry.changes:
+            assert entry.subject in text or "older; use recall" in text
+        elif entry.type == "user":
+            assert entry.text[:11] in text or "left out" in text
+    assert all(pin.text in text for pin in session.context.pins)
+
+
 async def converse(root, server, pick, window):
     session = Session(Settings(Paths.under(root)), root / "work", approve_all=True)
     await session.start()
@@ -80,6 +93,7 @@ async def converse(root, server, pick, window):
         await session.context.compactor.finish()
         for seen in steps(server)[already:]:
             assert text in [message.text for message in seen.messages if message.role == "user"]
+        check_nothing_is_lost(session)
         try:
             if pick.random() < 0.4:
                 await run_command(session, pick.choice(COMMANDS))

@@ -15,7 +15,8 @@ async def test_the_figure_learns_the_servers_tokenizer(serve, open_session, fold
     await chat(session, 8)
     replies = [entry for entry in session.conversation.live if isinstance(entry, AssistantEntry)]
     assert compactions(session) and not server.overflows
-    assert all(abs(reply.request_tokens / reply.usage.input - 1) < 0.05 for reply in replies[1:])
+    # A ratio under 1 is only trusted once new text has shown it too.
+    assert all(abs(reply.request_tokens / reply.usage.input - 1) < 0.05 for reply in replies[1 + (scale < 1) :])
 
 
 async def test_a_server_that_reports_nothing_still_never_overflows(serve, open_session):
@@ -109,3 +110,19 @@ async def test_a_count_far_below_what_was_sent_is_warned_of_once(serve, open_ses
         await session.send(prose(6000))
     (warning,) = notices(session)
     assert "may be dropping messages" in warning
+
+
+@pytest.mark.parametrize("report_usage", [True, False])
+async def test_the_figure_is_the_same_after_a_resume_and_follows_new_instructions(
+    serve, open_session, folder, report_usage
+):
+    serve(talker(), report_usage=report_usage)
+    session = await open_session()
+    await chat(session, 3)
+    figure = session.context.figure()
+    await session.aclose()
+    session = await open_session(resume=True)
+    assert session.context.figure() == figure
+    await session.aclose()
+    (folder / "AGENTS.md").write_text(prose(3000))
+    assert (await open_session(resume=True)).context.figure() > figure + 2900

@@ -196,7 +196,7 @@ class TestInTheBackground:
         release = threading.Event()
         server = serve(talker(300, summary=Canned(SUMMARY, hold=release)), window=16384)
         session = await open_session()
-        while not session.context.compactor.is_summarising:
+        while not server.requests or server.requests[-1].tokens <= session.policy.trigger:
             assert await session.send(f"message {len(server.requests)}.")
         while not summaries(server):
             await asyncio.sleep(0.01)
@@ -243,3 +243,11 @@ class TestInTheBackground:
         assert await asyncio.to_thread(summaries(server)[0].hung_up.wait, 10)
         release.set()
         assert not any(getattr(entry, "summary", "") for entry in conversation.entries)
+
+
+@pytest.mark.parametrize("someone_is_there", [True, False])
+async def test_an_answer_past_the_trigger_starts_a_summary_only_in_the_app(serve, open_session, someone_is_there):
+    server = serve(talker(1500), window=16384)
+    session = await open_session(approver=(lambda _: None) if someone_is_there else None)
+    await chat(session, 9)
+    assert len(steps(server)) == 9 and len(compactions(session, "summary")) == someone_is_there

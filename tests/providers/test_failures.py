@@ -85,6 +85,8 @@ async def test_a_passing_failure_leads_to_a_visible_wait_and_never_to_compaction
         (refusal("No endpoints found that support tool use.", 404), "does not support tools"),
         (refusal("No such model", 404), "Check the model's name"),
         (refusal("Broken", 500, {"x-should-retry": "false"}), "Broken"),
+        (refusal("Slow down", 429, {"x-should-retry": "false"}), "Slow down"),
+        (refusal("Bad value in: add a rate limit of 5 per day"), "per day$"),
         (refusal("Slow down", 429, {"Retry-After": "7200"}), "wait of 120 minutes"),
         (Canned(body="<html>", headers={"Content-Type": "text/html"}), "web page"),
     ],

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import groupby
 
 from vera.agent.host import Host
@@ -22,7 +23,8 @@ _NO_ONE_TO_ASK = "Refused: this needs the user's approval, and Vera is running w
 
 
 class CallRunner:
-    def __init__(self, host: Host, window: Window, toolbox: Toolbox, emit: Listener) -> None:
+    def __init__(self, host: Host, window: Window, toolbox: Toolbox, emit: Listener, *, asker: str = "") -> None:
+        self._asker = asker
         self._host = host
         self._window = window
         self._toolbox = toolbox
@@ -78,7 +80,7 @@ class CallRunner:
             return None
         if self._host.approver is None:
             return _NO_ONE_TO_ASK
-        decision = await self._host.approver(action.approval)
+        decision = await self._host.approver(replace(action.approval, title=self._asker + action.approval.title))
         if decision.answer == "no":
             return f"The user refused this call{': ' + decision.reason if decision.reason else '.'}"
         if decision.answer == "always":

@@ -50,7 +50,7 @@ class Agent:
         system = system_prompt(conversation.header, instructions, subagent=run_task is None)
         self.window = Window(conversation, Preamble(system, self.toolbox.specs), host.settings, lambda: host.model)
         self.context = ContextManager(self.window, ModelSummariser(host, conversation), waiting)
-        self.calls = CallRunner(host, self.window, self.toolbox, emit)
+        self.calls = CallRunner(host, self.window, self.toolbox, emit, asker="" if run_task else "Subagent: ")
         self._host = host
         self._emit = emit
         self._warned_of_truncation = False
@@ -147,6 +147,7 @@ class Agent:
                 model=model.ref,
                 usage=priced(model.ref, reply.usage),
                 history_tokens=history,
+                preamble_length=self.window.preamble.length,
                 request_tokens=figure,
             )
         )

@@ -100,6 +100,8 @@ class Session(Host):
             await self._admit(text, "typed", [ToolOutput(piped, subject="stdin")] if piped else [])
             try:
                 await self.agent.answer(self._admit_queued)
+                if self.approver:  # someone is there to go on
+                    self.context.compactor.look_ahead()
             except VeraError as error:
                 self._report(error)
                 return False

@@ -2,6 +2,7 @@
 
 from vera.agent.host import Host
 from vera.agent.loop import Agent
+from vera.context.report import call_label
 from vera.errors import VeraError
 from vera.messages.entries import (
     AssistantEntry,
@@ -12,10 +13,10 @@ from vera.messages.entries import (
     SpendEntry,
     UserEntry,
 )
-from vera.messages.events import Appended, Event
+from vera.messages.events import Appended, Event, ToolStarted
 from vera.messages.tooling import ToolOutput
 from vera.store.conversation import Conversation
-from vera.text import encodable, one_line
+from vera.text import encodable
 from vera.tools.action import Progress
 
 
@@ -23,11 +24,11 @@ async def run_subagent(
     host: Host, parent: Conversation, instructions: str, prompt: str, progress: Progress
 ) -> ToolOutput:
     def report(event: Event) -> None:
+        if isinstance(event, ToolStarted):
+            progress(call_label(event.call) + "\n")
         match event.entry if isinstance(event, Appended) else None:
-            case ResultEntry() as result:
-                if result.changes:
-                    parent.append(ChangeEntry(subject=result.subject, changes=result.changes))
-                progress(one_line(f"{result.name} {result.subject}", 200) + "\n")
+            case ResultEntry(subject=subject, changes=changes) if changes:
+                parent.append(ChangeEntry(subject=subject, changes=changes))
             case CompactionEntry(method=method, before=before, after=after):
                 progress(f"{method}: {before:,} → {after:,} tokens\n")
             case AssistantEntry(model=model, usage=usage) | SpendEntry(model=model, usage=usage) if usage:

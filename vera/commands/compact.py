@@ -7,6 +7,7 @@ from vera.agent.session import Session
 from vera.commands.compact_flags import CompactFlags, parse
 from vera.commands.outcomes import Outcome, Preview, Say
 from vera.commands.status import auto_compact_state
+from vera.context.cut import NothingToCompact
 from vera.context.drafts import edited
 from vera.context.items import Item
 from vera.context.projection import compacted
@@ -38,6 +39,8 @@ async def compact(session: Session, argument: str) -> Outcome | None:
     _set_temporary(session, flags)
     if not flags.compacts:
         return Say(f"Auto-compact: {auto_compact_state(session)}")
+    if not session.conversation.entries:  # a notice in the log would make it a conversation for -c to continue
+        raise ContextError(f"Could not summarize: {NothingToCompact()}")
     with session.doing("compacting"):
         session.agent.calls.close_lost_calls()
         if session.model:
@@ -75,7 +78,7 @@ def _preview(session: Session, draft: CompactionEntry) -> Preview:
     after = {item.id: item for item in compacted(frame.items, draft)}
     shortened = {rewrite.target for rewrite in draft.rewrites}
 
-    def commit(summary: str | None) -> None:
+    def apply(summary: str | None = None) -> None:
         session.require_idle("Compaction")
         if planned_at != (session.conversation, len(session.conversation.entries)):
             raise ContextError("The conversation has changed since this preview. Run /compact --preview again.")
@@ -91,6 +94,6 @@ def _preview(session: Session, draft: CompactionEntry) -> Preview:
         + ["the ledger: your earlier messages, pins and file names"] * bool(draft.ledger),
         summary=draft.summary if draft.method == "summary" else detail(draft),
         editable=draft.method == "summary",
-        commit=commit,
+        apply=apply,
         ledger=draft.ledger if draft.method == "summary" else "",
     )

@@ -44,10 +44,10 @@ def _refused(problem: str) -> UsageError:
 
 def _split(text: str) -> tuple[dict[str, str], str]:
     flags: dict[str, str] = {}
-    focus = []
+    focus: list[str] = []
     words = iter(text.split())
     for word in words:
-        if not re.match(r"--|[-–—][A-Za-z]", word):
+        if not re.match(r"--" if focus else r"--|[-–—][A-Za-z]", word):
             focus.append(word)
             continue
         flag, has_value, value = word.partition("=")

@@ -1,8 +1,7 @@
 """What a command asks its front end to do."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, Protocol
 
 View = Literal["context", "settings", "model", "effort", "resume", "rewind", "search", "help", "demo"]
 
@@ -36,6 +35,11 @@ class Quit:
     pass
 
 
+class Applier(Protocol):
+    def __call__(self, edited: str | None = None, /) -> None:
+        """Commit the compaction, with this summary in place of the model's if one is given."""
+
+
 @dataclass(frozen=True, slots=True)
 class Preview:
     """A compaction that is ready but not applied. `goes` and `stays` are lines for the reader."""
@@ -46,11 +50,8 @@ class Preview:
     stays: list[str]
     summary: str  # the part that can be edited; if not `editable`, all that the model would see
     editable: bool
-    commit: Callable[[str | None], None]
+    apply: Applier
     ledger: str = ""
-
-    def apply(self, edited: str | None = None) -> None:
-        self.commit(edited)
 
 
 Outcome = Say | Show | Open | Copy | Quit | Preview

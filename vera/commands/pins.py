@@ -3,7 +3,7 @@
 from vera.agent.session import Session
 from vera.commands.outcomes import Say
 from vera.errors import UsageError
-from vera.text import encodable, one_line, plural
+from vera.text import encodable, one_line
 
 
 def _listed(session: Session) -> str:
@@ -32,4 +32,4 @@ async def unpin(session: Session, which: str) -> Say:
         raise UsageError(f"/unpin takes a number, words from one pin, or all. The pins:\n{_listed(session)}")
     for pin in chosen:
         session.context.unpin(pin)
-    return Say(f"Unpinned {plural(len(chosen), 'pin')}.\n{_listed(session)}".rstrip())
+    return Say("\n".join(f"Unpinned: {one_line(pin.text, 66)}" for pin in chosen))

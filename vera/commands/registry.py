@@ -99,7 +99,8 @@ COMMANDS = (
     Command("quit", "", "Leave Vera", _quit),
 )
 _BY_NAME = {command.name: command for command in COMMANDS}
-_BY_NAME |= {"exit": _BY_NAME["quit"], "clear": _BY_NAME["new"], "?": _BY_NAME["help"]}
+_OTHER_NAMES = {"exit": "quit", "clear": "new", "models": "model", "sessions": "resume", "?": "help"}
+_BY_NAME |= {other: _BY_NAME[name] for other, name in _OTHER_NAMES.items()}
 
 
 def is_command(line: str) -> bool:

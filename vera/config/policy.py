@@ -47,6 +47,11 @@ class Policy:
         return self.working_window - self.reserve
 
     @property
+    def due_at(self) -> int:
+        """Past this a summary is due: the trigger, unless that is set so high that a request would not fit first."""
+        return min(self.trigger, self.room)
+
+    @property
     def largest_request(self) -> int:
         """When nothing more can be compacted, a short reply is better than none."""
         return self.working_window - self.reserve // 3

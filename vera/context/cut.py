@@ -1,12 +1,12 @@
 """Plans where a summary ends and what stays beside it. Pure: it calls no model and writes nothing."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from vera.context.items import Item, steps, summary_text, total
 from vera.context.ledger import write_ledger
 from vera.context.notes import without_attachments, without_images
-from vera.context.projection import survives
+from vera.context.projection import compacted, survives
 from vera.context.relevance import Relevance
 from vera.context.tokens import PER_MESSAGE, count
 from vera.context.window import Frame
@@ -19,8 +19,8 @@ LEDGER_SPACES = (1.0, 0.4, 0.0)
 
 
 class NothingToCompact(ContextError):
-    def __init__(self) -> None:
-        super().__init__("There is not enough finished history to compact yet.")
+    def __init__(self, reason: str = "There is not enough finished history to compact yet.") -> None:
+        super().__init__(reason)
 
 
 class NoRoom(ContextError):
@@ -40,7 +40,8 @@ class Cut:
         return [item for item in items if not survives(item, self.upto, kept)]
 
     def ledger(self, frame: Frame) -> str:
-        return write_ledger(frame, self.upto, self.kept, self.ledger_space)
+        draft = CompactionEntry(method="summary", upto=self.upto, kept=self.kept, rewrites=self.rewrites)
+        return write_ledger(frame, compacted(frame.items, draft)[1:], self.ledger_space)
 
 
 def record_tokens(summary: str, ledger: str) -> int:
@@ -72,84 +73,82 @@ def _sized(frame: Frame, cut: Cut, ledger: int, room: int) -> Cut:
     if freed < SMALLEST_SUMMARY / 2 or all(isinstance(item.entry, CompactionEntry) for item in replaced):
         raise NothingToCompact
     tokens = min(room, max(freed // 2, SMALLEST_SUMMARY // 2), int(frame.policy.word_cap * TOKENS_PER_WORD))
-    return Cut(cut.upto, cut.kept, cut.rewrites, cut.ledger_space, tokens)
+    return replace(cut, summary_tokens=tokens)
 
 
 def _into_the_turns(frame: Frame, goal: int, limit: int) -> Cut:
     """The latest turns do not fit whole: keep their requests, their last steps and the files being worked on."""
-    end = len(frame.live) and frame.live[-1].id + 1
     most = frame.history_within(limit)
-    requests, rewrites = _requests(frame, most // 2)
-    shortened = {rewrite.target: rewrite.tokens for rewrite in rewrites}
-    asked = sum(shortened.get(item.id, item.tokens) for item in requests)
-    for space in LEDGER_SPACES:
-        ledger = record_tokens("", write_ledger(frame, end, (item.id for item in requests), space))
-        if asked + ledger + SMALLEST_SUMMARY <= most:
-            break
-    else:
-        raise no_room(frame, asked + ledger)
-    must = asked + ledger
-    if must + SMALLEST_SUMMARY > goal:
-        goal = max(must + SMALLEST_SUMMARY, (must + most) // 2)
-    # A result that the model has not yet acted on would only be fetched again, so it may overrun the target a little.
-    unseen = total([item for item in frame.items if item.step == frame.items[-1].step and not item.is_request])
-    if must + SMALLEST_SUMMARY + unseen <= (goal + most) // 2:
-        goal = max(goal, must + SMALLEST_SUMMARY + unseen)
-    else:
-        unseen = 0
-    room = max(min((goal - must) // 3, goal - must - unseen), SMALLEST_SUMMARY)
-    room = min(room, int(frame.policy.word_cap * TOKENS_PER_WORD))
-    upto, carried = _recent_work(frame, goal - must - room, requests, end)
-    kept = tuple(sorted(item.id for item in (*requests, *carried) if item.id < upto))
-    rewrites = tuple(rewrite for rewrite in rewrites if rewrite.target < upto or requests[-1].tokens > most // 2)
-    return _sized(frame, Cut(upto, kept, rewrites, space), ledger, room)
+    barest, ledger, requests = _barest_cut(frame, most)
+    summary, work = _share_out(frame, goal - ledger - requests, most - ledger - requests)
+    upto, carried = _recent_work(frame, work, barest)
+    kept = tuple(sorted(entry_id for entry_id in (*barest.kept, *carried) if entry_id < upto))
+    return _sized(frame, replace(barest, upto=upto, kept=kept), ledger, summary)
 
 
-def _requests(frame: Frame, room: int) -> tuple[list[Item], tuple[Rewrite, ...]]:
-    """The running turn's messages, or only its latest if they are long. Images go; attachments go at need."""
+def _barest_cut(frame: Frame, most: int) -> tuple[Cut, int, int]:
+    """The cut that keeps only what must stay, with the tokens of its ledger and of the requests that it keeps."""
     every = [item for item in frame.items if item.is_request]
     requests = [item for item in every if item.turn == frame.turn]
-    if not requests or total(requests) > room:
+    if not requests or total(requests) > most // 2:
         requests = every[-1:]
-    rewrites = []
-    for item in requests:
-        assert isinstance(item.entry, UserEntry)
-        if item.entry.attachments and item.tokens > room:
-            rewrites.append(item.rewrite(without_attachments(item.entry)))
-        elif item.entry.images and not item.rewritten:
-            rewrites.append(without_images(item))
-    return requests, tuple(rewrites)
+    rewrites = {
+        item.id: rewrite
+        for item in requests
+        if (rewrite := _words_alone(item, most // 2, is_seen=item is not frame.items[-1]))
+    }
+    asked = sum(rewrites.get(item.id, item).tokens for item in requests)
+    for space in LEDGER_SPACES:
+        cut = Cut(frame.live[-1].id + 1, tuple(item.id for item in requests), tuple(rewrites.values()), space)
+        ledger = record_tokens("", cut.ledger(frame))
+        if asked + ledger + SMALLEST_SUMMARY <= most:
+            return cut, ledger, asked
+    raise no_room(frame, asked + ledger)
 
 
-def _recent_work(frame: Frame, room: int, requests: Sequence[Item], end: int) -> tuple[int, list[Item]]:
+def _words_alone(request: Item, room: int, *, is_seen: bool) -> Rewrite | None:
+    """A request without its images, unless the model has yet to see them, and at need without its attachments."""
+    assert isinstance(request.entry, UserEntry)
+    if request.entry.attachments and request.tokens > room:
+        return request.rewrite(without_attachments(request.entry))
+    drops_images = request.entry.images and not request.rewritten and (is_seen or request.tokens > room)
+    return without_images(request) if drops_images else None
+
+
+def _share_out(frame: Frame, spare: int, at_most: int) -> tuple[int, int]:
+    """Tokens for the summary and for recent work, out of what is `spare` under the target."""
+    if spare < SMALLEST_SUMMARY:
+        spare = max(SMALLEST_SUMMARY, at_most // 2)
+    # A result that the model has not yet acted on would only be fetched again, so it may overrun the target a little.
+    unseen = total([item for item in frame.items if item.step == frame.items[-1].step and not item.is_request])
+    if SMALLEST_SUMMARY + unseen > (spare + at_most) // 2:
+        unseen = 0
+    summary = max(min(spare // 3, spare - unseen), SMALLEST_SUMMARY)
+    summary = min(summary, int(frame.policy.word_cap * TOKENS_PER_WORD))
+    return summary, max(spare - summary, unseen)
+
+
+def _recent_work(frame: Frame, room: int, barest: Cut) -> tuple[int, list[int]]:
     """Where the unbroken tail starts, and the older steps that are carried over for the files they hold."""
-    paid = {item.id for item in requests}
     older = [step for step in steps(frame.items) if not isinstance(step[0].entry, CompactionEntry)]
-    upto = end
-
-    def extend_tail(within: int, *, at_least_one: bool = False) -> int:
-        nonlocal upto
-        used = 0
-        while older:
-            cost = sum(item.tokens for item in older[-1] if item.id not in paid or item.tokens > room)
-            if used + cost > (room if at_least_one and upto == end else within):
-                break
-            used += cost
-            upto = min(upto, *(item.id for item in older.pop()))
-        return used
-
-    room -= extend_tail(room // 3, at_least_one=True)
+    upto, used = barest.upto, 0
+    while older:
+        cost = sum(item.tokens for item in older[-1] if item.id not in barest.kept)
+        if used + cost > (room // 3 if used else room):
+            break
+        used += cost
+        upto = min(upto, *(item.id for item in older.pop()))
     relevance = Relevance(frame.items)
     holders = [
         (min(map(relevance.rank, copies)), step)
         for step in older
         if (copies := [item for item in step if not item.rewritten and relevance.change_of(item)])
     ]
-    carried: list[Item] = []
+    carried: list[int] = []
     for _, step in sorted(holders, key=lambda holder: holder[0]):
-        if total(step) <= room:
-            room -= total(step)
-            carried += step
+        if used + total(step) <= room:
+            used += total(step)
+            carried += (item.id for item in step)
     return upto, carried
 
 

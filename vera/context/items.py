@@ -77,6 +77,11 @@ def summary_text(summary: str, ledger: str) -> str:
     return "\n\n".join(filter(None, (f"<earlier>\n{opening}", summary, ledger))) + "\n</earlier>"
 
 
+def pinned_line(pin: PinEntry) -> str:
+    """A pin as a ledger holds it."""
+    return f"Pin #{pin.id}: {pin.text}"
+
+
 def message_of(entry: Sent) -> Message:
     match entry:
         case UserEntry():

@@ -1,27 +1,27 @@
 """The part of a summary that code writes, so that no model can get it wrong."""
 
 from bisect import bisect_right
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from vera.config.policy import LEDGER_SHARE
+from vera.context.items import Item, pinned_line
 from vera.context.notes import ends, without_attachments
 from vera.context.tokens import count
 from vera.context.window import Frame
-from vera.messages.entries import ChangeEntry, Entry, ResultEntry, UserEntry
+from vera.messages.entries import AssistantEntry, ChangeEntry, Entry, ResultEntry, UserEntry
 from vera.text import one_line, plural
 
 _HEAD, _TAIL = 200, 40  # the fewest characters that a shortened message keeps
 _POINTER_TOKENS = 12
 
 
-def write_ledger(frame: Frame, upto: int, kept: Iterable[int], space: float = 1.0) -> str:
-    """The record of everything before entry `upto`. `space` under 1 shrinks its shares, for a very full window."""
-    staying = set(kept)
-    past = [entry for entry in frame.live if entry.id < upto]
-    said = [e for e in past if isinstance(e, UserEntry) and e.origin != "vera" and e.id not in staying]
-    # A pin whose text is still among the messages need not be repeated.
-    shown = {item.id for item in frame.items if not item.rewritten and (item.id >= upto or item.id in staying)}
-    pins = [pin.text for pin in frame.pins if not shown & {pin.id, pin.target}]
+def write_ledger(frame: Frame, staying: Sequence[Item], space: float = 1.0) -> str:
+    """The record of all that is not among the `staying` items. `space` under 1 shrinks it, for a very full window."""
+    present = {item.id for item in staying}
+    past = [entry for entry in frame.live if entry.id not in present]
+    said = [entry for entry in past if isinstance(entry, UserEntry) and entry.origin != "vera"]
+    whole = {item.id for item in staying if not item.rewritten}
+    pins = [pinned_line(pin) for pin in frame.pins if not whole & {pin.id, pin.target}]
 
     def share(fraction: float) -> int:
         return int(frame.local(frame.policy.share(fraction)) * space)
@@ -38,8 +38,9 @@ def write_ledger(frame: Frame, upto: int, kept: Iterable[int], space: float = 1.
         "Commands whose last run failed": _newest(failed_commands, share(0.01)),
     }
     parts = ["\n".join((f"## {title}", *lines)) for title, lines in sections.items() if lines]
-    if any(item.is_request and item.id in staying for item in frame.items):
-        parts.append("Work already done on the next user message is covered above. Do not start it over.")
+    latest = max((item.id for item in staying if item.is_request), default=0)
+    if latest and any(isinstance(entry, AssistantEntry) and entry.id > latest for entry in past):
+        parts.append("Work on the user's latest message has begun, and is covered above. Do not start it over.")
     return "\n\n".join(parts)
 
 

@@ -7,11 +7,12 @@ from vera.config.policy import PIN_SHARE
 from vera.context.compactor import Compactor
 from vera.context.cut import how_to_make_room
 from vera.context.drafts import measured
-from vera.context.items import Item
+from vera.context.items import Item, measure, message_of
 from vera.context.notes import note_for
 from vera.context.projection import Projection
 from vera.context.report import Report, build_report, full_text
 from vera.context.summary import Summariser
+from vera.context.tokens import guess
 from vera.context.window import Window
 from vera.errors import ContextError
 from vera.messages.chat import Request
@@ -36,8 +37,9 @@ class ContextManager:
         """Log a message, unless no compaction could ever make it fit."""
         entry = self.window.counted(entry)
         policy = self.window.policy
-        if self.figure() + entry.tokens > policy.share(0.5):
+        if self.figure() + (entry.tokens or measure(message_of(entry), guess)) > policy.share(0.5):
             frame = self.window.frame()
+            entry = self.window.counted(entry)  # in earnest, now that it matters
             fixed, size = frame.size(0), frame.size(entry.tokens + sum(pin.tokens for pin in frame.pins))
             if size > policy.largest_request:
                 raise ContextError(
@@ -69,7 +71,7 @@ class ContextManager:
         target = max(undoable, key=lambda entry: (entry.method != "trim" or not entry.automatic, entry.id))
         self.compactor.abandon()
         restore = RestoreEntry(target=target.id)
-        after = self.window.frame().size(Projection([*self._log.live, restore]).tokens)
+        after = self.window.frame().size(Projection([*self.window.live(), restore]).tokens)
         return self._log.append(RestoreEntry(target=target.id, before=self.figure(), after=after))
 
     def _item(self, entry_id: int) -> Item:

@@ -46,7 +46,7 @@ def plan_mechanical(frame: Frame, mode: Mode, limit: int, *, shorten_user: bool)
     items = [item.with_rewrite(rewrites[item.id]) if item.id in rewrites else item for item in frame.items]
     cut, summary = _drop(replace(frame, items=items), boundary, limit)
     if not cut.upto and not rewrites:
-        raise NothingToCompact
+        raise NothingToCompact(f"The {mode} mode finds nothing to shorten.") if older else NothingToCompact
     gone = {item.id for item in cut.replaced(items)} if cut.upto else set()
     staying = (rewrite for target, rewrite in rewrites.items() if target not in gone)
     return replace(cut, rewrites=(*staying, *cut.rewrites)), summary

@@ -17,7 +17,8 @@ def _plausible(ratio: float) -> float:
 class Meter:
     """`fixed` is the local count of the instructions and tools, and `history` that of the messages."""
 
-    def __init__(self, live: Sequence[Entry]) -> None:
+    def __init__(self, live: Sequence[Entry], preamble_length: int) -> None:
+        self._preamble_length = preamble_length
         self.model = ""
         self.reported = 0
         self._history = 0
@@ -28,7 +29,8 @@ class Meter:
 
     def observe(self, entry: Entry) -> None:
         if isinstance(entry, AssistantEntry) and entry.usage and entry.usage.input:
-            self.report(entry.model, entry.usage.input, entry.history_tokens)
+            if entry.preamble_length == self._preamble_length:  # else the count was of other instructions
+                self.report(entry.model, entry.usage.input, entry.history_tokens)
         elif isinstance(entry, CompactionEntry | RestoreEntry | RewindEntry | UnpinEntry):
             self._edited = True
 
@@ -40,14 +42,19 @@ class Meter:
             self._grew_local = self._grew_local * _MEMORY + history - self._history
         self.model, self.reported, self._history, self._edited = model, reported, history, False
 
-    def scale(self, model: str, fixed: int) -> float:
+    def _from_the_report(self, fixed: int, history: int) -> float:
+        # New text is more like recent text than like the instructions. Until there is some, err high.
+        at_first = max(_plausible(self.reported / (fixed + self._history)), 1)
+        growth = _plausible((self._grew_reported + 100 * at_first) / (self._grew_local + 100))
+        return self.reported + max(history - self._history, 0) * growth
+
+    def scale(self, model: str, fixed: int, history: int) -> float:
         """The model's tokens for each local one, over a whole request."""
-        return _plausible(self.reported / (fixed + self._history)) if model == self.model and self.reported else 1.0
+        if model != self.model or not self.reported:
+            return 1.0
+        return _plausible(self._from_the_report(fixed, history) / (fixed + max(history, self._history)))
 
     def figure(self, model: str, fixed: int, history: int) -> int:
-        scale = self.scale(model, fixed)
         if self._edited or model != self.model or not self.reported:
-            return ceil((fixed + history) * scale)
-        # New text is more like recent text than like the instructions; a few tokens prove little either way.
-        growth = _plausible((self._grew_reported + 100 * scale) / (self._grew_local + 100))
-        return ceil(max(self.reported + (history - self._history) * growth, (fixed + history) * _LOWEST))
+            return ceil((fixed + history) * self.scale(model, fixed, history))
+        return ceil(max(self._from_the_report(fixed, history), (fixed + history) * _LOWEST))

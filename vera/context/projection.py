@@ -1,8 +1,9 @@
 """The model's context as a function of the log. It applies results and decides nothing."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
-from vera.context.items import Item, Sent, message_of, total
+from vera.context.items import Item, Sent, measure, message_of, pinned_line, total
 from vera.messages.chat import AssistantMessage, ToolCall
 from vera.messages.entries import (
     AssistantEntry,
@@ -58,10 +59,7 @@ class Projection:
                 if source is None or source.rewritten:
                     self._held.append(entry)
             case UnpinEntry():
-                self.pins.pop(entry.target, None)
-                self._held = [pin for pin in self._held if pin.id != entry.target]
-                if self.find(entry.target):
-                    self._edit([item for item in self.items if item.id != entry.target])
+                self._unpin(entry.target)
             case CompactionEntry():
                 self.compactions.append(entry)
                 self.restored = False
@@ -72,6 +70,18 @@ class Projection:
         while self._held and not self.open_calls:
             pin = self._held.pop(0)
             self._add(pin, pin.tokens)
+
+    def _unpin(self, pin_id: int) -> None:
+        if (pin := self.pins.pop(pin_id, None)) is None:
+            return
+        self._held = [other for other in self._held if other is not pin]
+        items = [item for item in self.items if item.id != pin_id]
+        if items and isinstance(record := items[0].entry, CompactionEntry) and pinned_line(pin) in record.ledger:
+            record = replace(record, ledger=record.ledger.replace(pinned_line(pin), "(unpinned)"))
+            message = message_of(record)
+            items[0] = replace(items[0], entry=record, message=message, tokens=measure(message))
+        if items != self.items:
+            self._edit(items)
 
     def _add(self, entry: Sent, tokens: int) -> None:
         self._step += not isinstance(entry, ResultEntry)

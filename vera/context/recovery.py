@@ -8,8 +8,6 @@ from vera.errors import ImageRejected, ModelError, Overflow, PayloadTooLarge, Re
 from vera.messages.chat import AssistantMessage
 from vera.messages.entries import CompactionEntry, NoticeEntry
 
-Refusal = Overflow | PayloadTooLarge | ImageRejected | ReplayRejected
-
 
 async def recover(compactor: Compactor, error: ModelError) -> bool:
     """Whether the request has changed in a way that is worth another try."""
@@ -53,4 +51,5 @@ async def _shrink(compactor: Compactor, error: ModelError) -> bool:
         # By all that is known the request fitted, so the window must be smaller than believed.
         window.suspected_limit = int(window.figure() * 0.85)
     await compactor.make_room(serial=True)
-    return window.projection.tokens < refused
+    # With auto-compact off, the next try stops short of sending and says what to do.
+    return window.projection.tokens < refused or not window.policy.auto

@@ -63,7 +63,7 @@ class Relevance:
     def rank(self, item: Item) -> float:
         """Lowest is kept first. The copy of a file being worked on comes before the many small edits to it."""
         is_the_copy = self.change_of(item) is not None and self._copies[item.id].name != "edit"
-        return self.staleness(item) / (20 if is_the_copy else 1)
+        return self.staleness(item) / (10 if is_the_copy else 1)
 
     def staleness(self, item: Item) -> float:
         """In steps of a command's output."""

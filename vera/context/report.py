@@ -9,7 +9,7 @@ from vera.config.policy import PIN_SHARE, Policy
 from vera.context.items import Item
 from vera.context.tokens import image_tokens
 from vera.context.window import Window
-from vera.messages.chat import AssistantMessage, Message
+from vera.messages.chat import AssistantMessage, Message, ToolCall
 from vera.messages.entries import AssistantEntry, CompactionEntry, PinEntry, RestoreEntry, ResultEntry, UserEntry
 from vera.text import one_line
 
@@ -75,13 +75,17 @@ def _category(item: Item) -> str:
     return "Summary"
 
 
-def label(item: Item) -> str:
+def call_label(call: ToolCall) -> str:
+    first_value = next(iter((call.parsed() or {}).values()), "")
+    return one_line(f"{call.name} {first_value}", 200)
+
+
+def _label(item: Item) -> str:
     match item.entry:
         case ResultEntry(name=name, subject=subject):
             return one_line(f"{name} {subject}", 200)
         case AssistantEntry(calls=(call, *_)):
-            first_value = next(iter((call.parsed() or {}).values()), "")
-            return one_line(f"{call.name} {first_value}", 200)
+            return call_label(call)
         case CompactionEntry():
             return "Summary of the earlier messages"
     return one_line(item.entry.text, 200)
@@ -135,7 +139,7 @@ def build_report(window: Window) -> Report:
         servers={name: int(tokens * scale) for name, tokens in servers.most_common()},
         history=_history(window),
         largest=[
-            Row(item.id, _category(item), label(item), int(item.tokens * scale), item.id in pinned, item.rewritten)
+            Row(item.id, _category(item), _label(item), int(item.tokens * scale), item.id in pinned, item.rewritten)
             for item in nlargest(LARGEST, view.items, key=lambda item: item.tokens)
         ],
         pinned=sum(pin.tokens for pin in view.pins.values()),

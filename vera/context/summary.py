@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Protocol
 
@@ -25,7 +26,7 @@ what was tried and failed, and what is finished. End with the very next step. \
 The user's messages and the list of files are kept separately, so do not copy them.{focus}"""
 _TRANSCRIPT_SYSTEM = "You summarise a coding agent's conversation so that it can carry on from your summary alone."
 _ASK_TOKENS = 160
-_SMALLER_TRIES = 4
+_SMALLER_TRIES = 3
 _RUNAWAY = 4  # times the size asked for
 
 
@@ -54,16 +55,16 @@ async def write_summary(window: Window, frame: Frame, cut: Cut, summariser: Summ
             return await _accepted(summariser, request, cut)
         except (Overflow, PayloadTooLarge, ImageRejected, ReplayRejected):
             pass  # a transcript has none of these troubles
-    size = None
-    for tries_left in reversed(range(_SMALLER_TRIES)):
-        served = window.policy.working_window if is_same_model else model.info.window or frame.policy.working_window
-        size = min(size * 2 // 3, frame.local(served)) if size else frame.local(served)
-        try:
+
+    def served() -> int:  # an overflow error may correct it
+        return frame.local((None if is_same_model else model.info.window) or window.policy.working_window)
+
+    size = served()
+    for _ in range(_SMALLER_TRIES):
+        with suppress(Overflow, PayloadTooLarge):
             return await _from_a_transcript(frame, cut, summariser, size, focus)
-        except (Overflow, PayloadTooLarge):
-            if not tries_left:
-                raise
-    raise AssertionError("unreachable")
+        size = min(size * 2 // 3, served())
+    return await _from_a_transcript(frame, cut, summariser, size, focus)
 
 
 def _behind_the_prefix(window: Window, frame: Frame, cut: Cut, focus: str) -> Request | None:

@@ -19,7 +19,8 @@ SHORTEST_FOLD = 3  # steps
 @dataclass(frozen=True, slots=True)
 class Pass:
     rewrites: tuple[Rewrite, ...]
-    gain: int  # in the model's tokens, like `held`
+    gain: int  # in the model's tokens, like the two below
+    overdue: int  # the part of the gain that comes from old and superseded items
     held: int  # the whole results and arguments in the request before the pass
 
 
@@ -43,8 +44,9 @@ class Trimmer:
         relevance = Relevance(frame.items)
         big = [(item, note) for item in frame.items if (note := self._note(item))]
         staying = frame.pinned | _latest(frame)
-        recent = [pair for pair in big if pair[0].id not in staying and _is_recent(pair[0], frame, relevance)]
-        left = frame.local(budget) - _savings([pair for pair in big if pair[0].id in staying])
+        free = [pair for pair in big if pair[0].id not in staying]
+        recent = [pair for pair in free if _is_recent(pair[0], frame, relevance)]
+        left = frame.local(budget) - (_savings(big) - _savings(free))
         over_budget = _savings(recent) > left
         for item, note in sorted(recent, key=lambda pair: relevance.rank(pair[0])):
             # What is stale goes even if it would fit: every later request would pay for it.
@@ -58,7 +60,8 @@ class Trimmer:
         going = [pair for pair in big if pair[0].id not in settled]
         gain = _savings(going) + sum(total(run) - line.tokens for run, line in runs)
         rewrites = tuple(rewrite for _, rewrite in (*runs, *going))
-        return Pass(rewrites, int(gain * frame.scale), int(_savings(big) * frame.scale))
+        sizes = gain, _savings(free) - _savings(recent), _savings(big)
+        return Pass(rewrites, *(int(size * frame.scale) for size in sizes))
 
 
 def _savings(pairs: Sequence[tuple[Item, Rewrite]]) -> int:

@@ -18,7 +18,9 @@ from vera.messages.entries import AssistantEntry, Entry, PinEntry, RestoreEntry,
 from vera.store.conversation import Conversation
 
 Counted = TypeVar("Counted", UserEntry, AssistantEntry, ResultEntry, PinEntry)
-_SHORT = 2000  # characters
+_OPENING = 2  # entries
+_SHORT = 1000  # tokens
+_MATTERS = 0.4  # of the window
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,10 @@ class Preamble:
     def _tools_json(self) -> str:
         functions = ({"name": t.name, "description": t.description, "parameters": t.parameters} for t in self.tools)
         return json.dumps([{"type": "function", "function": function} for function in functions])
+
+    @property
+    def length(self) -> int:
+        return len(self.system) + len(self._tools_json)
 
     def _sizes(self, counter: Callable[[str], int]) -> tuple[int, int]:
         return counter(self.system) + PER_MESSAGE, counter(self._tools_json) + PER_MESSAGE
@@ -78,18 +84,40 @@ class Window:
         self.preamble = preamble
         self.settings = settings
         self._model = model
-        self.projection = Projection(conversation.live)
-        self.meter = Meter(conversation.live)
         self.suspected_limit: int | None = None  # from an overflow error that named no figure
-        self._opened_at = len(conversation.entries)
+        # The token table is slow to load, so a short opening exchange is only guessed at, until a count matters.
+        self._guessing = len(conversation.entries) <= _OPENING
+        self._rebuild()
         conversation.observers.insert(0, self._observe)
 
+    def live(self) -> list[Entry]:
+        """The live entries, with the counts that the opening exchange was logged without."""
+        live, counter = list(self.conversation.live), guess if self._guessing else count
+        for index, entry in enumerate(live[:_OPENING]):
+            if isinstance(entry, UserEntry | AssistantEntry) and not entry.tokens:
+                live[index] = replace(entry, tokens=measure(message_of(entry), counter))
+        match live[:_OPENING]:
+            case [UserEntry(tokens=asked), AssistantEntry() as reply]:
+                live[1] = replace(reply, history_tokens=asked)
+        return live
+
+    def _rebuild(self) -> None:
+        live = self.live()
+        self.projection = Projection(live)
+        self.meter = Meter(live, self.preamble.length)
+
     def _observe(self, entry: Entry) -> None:
-        if isinstance(entry, RestoreEntry | RewindEntry):
-            self.projection = Projection(self.conversation.live)
+        if self._guessing or isinstance(entry, RestoreEntry | RewindEntry):
+            self._guessing &= entry.id <= _OPENING
+            self._rebuild()
         else:
             self.projection.apply(entry)
-        self.meter.observe(entry)
+            self.meter.observe(entry)
+
+    def _stop_guessing(self) -> None:
+        if self._guessing:
+            self._guessing = False
+            self._rebuild()
 
     @property
     def model_ref(self) -> str:
@@ -104,32 +132,38 @@ class Window:
 
     @property
     def preamble_sizes(self) -> tuple[int, int]:
-        """Instructions and tools. They are guessed until a count matters, because the table is slow to load."""
-        guessed = self.preamble.guessed
-        if len(self.conversation.entries) == self._opened_at:
-            return guessed
-        is_opening = len(self.projection.items) <= 2 and sum(guessed) + self.projection.tokens < self.policy.share(0.4)
-        return guessed if is_opening else self.preamble.counted
+        """The tokens of the instructions, and of the tools."""
+        if self._guessing and sum(self.preamble.guessed) + self.projection.tokens > self.policy.share(_MATTERS):
+            self._stop_guessing()
+        return self.preamble.guessed if self._guessing else self.preamble.counted
 
     def figure(self) -> int:
         """The size of the next request."""
         return self.meter.figure(self.model_ref, sum(self.preamble_sizes), self.projection.tokens)
 
     def frame(self) -> Frame:
+        self._stop_guessing()
         view, fixed = self.projection, sum(self.preamble.counted)
-        scale = self.meter.scale(self.model_ref, fixed)
+        scale = self.meter.scale(self.model_ref, fixed, view.tokens)
         pins = list(view.pins.values())
-        return Frame(view.items, self.conversation.live, pins, view.pinned, view.turn, self.policy, fixed, scale)
+        return Frame(view.items, self.live(), pins, view.pinned, view.turn, self.policy, fixed, scale)
 
     def counted(self, entry: Counted) -> Counted:
-        """The entry with its `tokens` filled in. A short opening exchange is guessed, as the preamble is."""
+        """The entry with its `tokens` filled in, unless it belongs to a short opening exchange."""
         message = message_of(entry)
-        is_opening = len(self.projection.items) < 2 and len(message.text) < _SHORT and not getattr(entry, "calls", ())
-        counter = guess if is_opening else count
-        entry = replace(entry, tokens=measure(message, counter))
+        is_plain = isinstance(entry, UserEntry) or (isinstance(entry, AssistantEntry) and not entry.replay)
+        if (
+            self._guessing
+            and is_plain
+            and len(self.conversation.entries) < _OPENING
+            and measure(message, guess) < _SHORT
+        ):
+            return entry
+        self._stop_guessing()
+        entry = replace(entry, tokens=measure(message))
         if isinstance(entry, AssistantEntry) and entry.replay:
             # Encrypted reasoning cannot be counted here, but the provider billed it as output.
-            hidden = entry.usage.output - entry.tokens if entry.usage else counter(entry.reasoning)
+            hidden = entry.usage.output - entry.tokens if entry.usage else count(entry.reasoning)
             return replace(entry, replay_tokens=max(hidden, 0))
         return entry
 

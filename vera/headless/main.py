@@ -28,6 +28,8 @@ async def _act(session: Session, text: str, piped: str, printer: Printer) -> boo
         from vera.headless.views import as_text
 
         if is_command(text):
+            if piped:
+                printer.notice("Piped input is not used by a slash command.")
             if outcome := await run_command(session, text):
                 printer.output(as_text(session, outcome))
             return bool(outcome) or not printer.failed_to_compact

@@ -46,6 +46,7 @@ class AssistantEntry(_Stamped):
     tokens: int = 0
     replay_tokens: int = 0
     history_tokens: int = 0  # the local count of the messages that this answers
+    preamble_length: int = 0  # characters of instructions and tools; a later run may have others
     request_tokens: int = 0  # the meter's figure for that request
 
 

@@ -20,10 +20,12 @@ def _any_of(*patterns: str) -> re.Pattern[str]:
 
 _SPENT = _any_of(
     r"insufficient_quota|credit_balance_exhausted|billing_not_active|billing_error|spend_limit",
-    r"credit balance is too low|per.?day",
+    r"credit balance is too low",
 )
+_DAILY = _any_of(r"per.?day")
 _BAD_KEY = _any_of(r"api.key.(not.valid|invalid)|invalid.api.key|valid API key|authentication_error")
-_THROTTLED = _any_of(r"rate.?limit|too many (requests|tokens, please wait)|\(TPM\)|throttl|overloaded")
+_THROTTLED = _any_of(r"too many tokens, please wait|\(TPM\)|ThrottlingException")
+_BUSY = _any_of(r"rate.?limit|too many requests|throttl|overloaded")
 _OVER_THE_RATE = re.compile(r"Limit (\d+), Requested (\d+)")
 _OVERFLOW = _any_of(
     r"context.length.exceeded|maximum context length|exceed_context_size|exceeds? the (available )?context",
@@ -61,6 +63,7 @@ class Complaint(Exception):
 
     def __init__(self, body: Any, status: int = 200, headers: Mapping[str, str] | None = None) -> None:
         self.headers = headers or {}
+        self.verdict = self.headers.get("x-should-retry")
         self.text = body if isinstance(body, str) else json.dumps(body, ensure_ascii=False)
         self.message = _field(body, "message") or self.text
         if self.message == "Provider returned error":  # OpenRouter's; the cause is elsewhere in the body
@@ -99,14 +102,15 @@ def classify(complaint: Complaint, endpoint: Endpoint, *, sent_images: bool = Fa
     detail = endpoint.key.hidden_in(complaint.message)
     said = f"{endpoint.name} answered{'' if status == 200 else f' {status}'}: {one_line(detail, 400) or 'no reason'}"
     wait = _asked_wait(complaint)
-    if _SPENT.search(text) or (status == 402 and wait is None):
+    may_quote_request = status in (400, 422)  # so everyday words in the body prove nothing
+    if _SPENT.search(text) or (status == 402 and wait is None) or (not may_quote_request and _DAILY.search(text)):
         return ModelError(f"{said}\nThe quota or credit is spent. Add to it, or choose another model with /model.")
     if status == 401 or _BAD_KEY.search(text):
         return ModelError(f"{said}\n{_key_advice(endpoint)}")
     if (rate := _OVER_THE_RATE.search(text)) and int(rate[2]) > int(rate[1]):
         return Overflow(said)  # no wait helps a request that is larger than a whole minute's allowance
-    if status in (402, 429, 529) or _THROTTLED.search(text):
-        return Transient(said, attempts=8, wait=wait)
+    if status in (402, 429, 529) or _THROTTLED.search(text) or (not may_quote_request and _BUSY.search(text)):
+        return ModelError(said) if complaint.verdict == "false" else Transient(said, attempts=8, wait=wait)
     if _OVERFLOW.search(text):
         return _overflow(said, text)
     if status == 413:
@@ -126,8 +130,8 @@ def classify(complaint: Complaint, endpoint: Endpoint, *, sent_images: bool = Fa
 
 
 def _may_pass(complaint: Complaint) -> bool:
-    if verdict := complaint.headers.get("x-should-retry"):
-        return verdict == "true"
+    if complaint.verdict:
+        return complaint.verdict == "true"
     if complaint.status == 200:
         return "invalid_" not in complaint.text
     return complaint.status in (408, 409) or complaint.status >= 500

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Annotated, BinaryIO
 
 from pydantic import Field, TypeAdapter
-from pydantic_core import to_json
+from pydantic_core import PydanticSerializationError, to_json
 
 from vera.errors import StoreError
 from vera.messages.entries import Entry
@@ -32,7 +32,10 @@ def encode_header(header: Header) -> bytes:
 
 
 def encode_entry(entry: Entry) -> bytes:
-    return to_json(entry) + b"\n"
+    try:
+        return to_json(entry) + b"\n"
+    except PydanticSerializationError:
+        raise StoreError("Could not save the conversation: a name in it is not valid UTF-8.") from None
 
 
 def decode_header(line: bytes, path: Path) -> Header:

@@ -78,7 +78,8 @@ class Workspace:
                     if entry.name == "write":
                         return edited
                 case _ if _shows(entry, target.name):
-                    return target.path.stat().st_ctime <= entry.at if edited is None else edited
+                    changed_at = round(target.path.stat().st_ctime, 3)  # as the log rounds its own times
+                    return changed_at <= entry.at if edited is None else edited
         return None
 
 

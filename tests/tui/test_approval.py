@@ -31,7 +31,8 @@ async def test_always_says_what_it_covers_and_is_not_asked_again(launch, folder)
     async with launch([write("a.txt"), write("b.txt"), "Done."]) as vera:
         await vera.send("go")
         await vera.sees("1 Yes")
-        await vera.sees(vera.app.chat.prompt.approval.always)
+        await vera.sees("2 Yes, always: edits inside")
+        assert str(folder) in "".join(vera.screen.split())
         vera.press("2")
         await vera.sees("Done.")
         assert (folder / "b.txt").exists()
@@ -43,7 +44,12 @@ async def test_a_refusal_can_carry_a_reason_and_the_draft_survives_it(launch, fo
         await vera.sees("3 No, and say why")
         vera.press("3")
         await vera.sees("Why not?")
-        await vera.send("use make 1st")
+        vera.press("escape")
+        await vera.sees("3 No, and say why", "› my draft")
+        vera.press("3", *"use make 1st")
+        await vera.sees("Why not?", "› use make 1st")
+        assert "Pause typing" not in vera.screen
+        vera.press("enter")
         await vera.sees("Understood.")
         assert "use make 1st" in vera.server.requests[-1].messages[-1].content
         assert vera.draft == "my draft"

@@ -141,6 +141,16 @@ async def test_a_message_typed_during_a_turn_joins_its_next_step(launch):
         assert vera.sent == ["first", "second"]
 
 
+async def test_up_takes_a_queued_message_back_and_the_turn_goes_on(launch):
+    async with launch([Canned("Thinking", stall=True)]) as vera:
+        await vera.send("go")
+        await vera.send("a typo")
+        await vera.sees("a typo queued")
+        vera.press("up")
+        await vera.stops_seeing("↑ edits")
+        assert (vera.draft, vera.session.queued, vera.session.activity) == ("a typo", [], "working")
+
+
 async def test_an_interrupt_hands_queued_messages_back_ahead_of_the_draft(launch):
     async with launch([Canned("Thinking", stall=True)]) as vera:
         await vera.send("first")
@@ -196,6 +206,7 @@ async def test_escape_stops_a_compaction_with_nothing_changed_or_lost(launch):
         await vera.send("/compact")
         await vera.sees("Compacting")
         vera.press(*"held", "enter", "escape")
+        await vera.sees("› held", "The earlier messages are as they were.")
         await vera.until(lambda: vera.draft == "held")
         assert not [entry for entry in vera.session.conversation.entries if entry.type == "compaction"]
 

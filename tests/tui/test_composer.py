@@ -160,8 +160,23 @@ async def test_a_draft_left_at_exit_is_in_the_history(launch):
 async def test_the_palette_runs_commands(launch):
     async with launch() as vera:
         vera.press("ctrl+p")
-        await vera.sees("/compact")
-        vera.press(*"/help")
+        await vera.sees("Command palette", "/compact")
+        vera.press(*"keys")
         await vera.stops_seeing("/compact")
-        await vera.pilot.press("enter")
-        await vera.sees("Commands")
+        vera.press("enter")
+        await vera.sees("Help", "Commands")
+
+
+async def test_keys_typed_ahead_reach_the_palette_and_the_draft_stays(launch):
+    async with launch() as vera:
+        vera.press(*"draft", "ctrl+p", *"status", "enter")
+        await vera.sees("Auto-compact", "› draft")
+
+
+@pytest.mark.parametrize(
+    ("query", "expected"),
+    [("scart", ["src/cart.py"]), ("cart", ["src/cart.py"]), ("rcrt", []), ("a]^\\", ["a[x]^\\.md"]), ("", [])],
+)
+def test_a_file_is_found_by_an_abbreviation_when_no_name_holds_the_query(query, expected):
+    paths = ["src/cart.py", "checks/start.py", "a[x]^\\.md"] if query else []
+    assert FileIndex(paths).matching(query, 5) == expected

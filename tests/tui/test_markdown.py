@@ -129,6 +129,17 @@ def test_a_wide_table_wraps_its_cells_and_loses_nothing():
     assert table == ["name   meaning", "────   ───────────────────", "a      one two three four", "       five six"]
 
 
+def test_a_column_can_be_aligned_to_the_right():
+    assert lines("| size | name |\n|--:|-|\n| 7 | a |")[-1] == "   7   a"
+
+
+def test_an_open_fence_lays_out_only_its_new_lines():
+    painter = Painter(PALETTES["vera-dark"], 60)
+    before, after = (painter.draw(split(f"```python\nx = 1\n{more}")[0]) for more in ("y", "y = 2\nz"))
+    assert after[0] is before[0]
+    assert [strip.text.strip() for strip in after] == ["x = 1", "y = 2", "z"]
+
+
 def test_code_is_highlighted_by_its_language():
     def colours(language):
         return {segment.style.color for segment in drawn(f"```{language}\nreturn 'a' + 1\n```")[0]}

@@ -80,6 +80,40 @@ async def test_search_finds_folded_text_steps_through_matches_and_keeps_the_draf
         await vera.until(lambda: vera.draft == "draft")
 
 
+async def test_tab_opens_one_result_at_a_time(launch):
+    async with launch([bash("seq 100 160"), bash("seq 200 260"), "Done."], yes=True) as vera:
+        await vera.send("go")
+        await vera.sees("Done.")
+        vera.press("tab")
+        await vera.sees("▎✓ bash seq 200 260")
+        vera.press("up", "up", "enter")
+        await vera.sees("▎✓ bash seq 100 160", "▎ 100 ▎ 101")
+        vera.press("down")
+        await vera.sees("157 158 159 160 ▎✓ bash seq 200 260 61 lines ▎ 258")
+        vera.press("up", "enter")
+        await vera.sees("61 lines ▎ 158", "Done.")
+        vera.press(*"next")
+        await vera.sees("› next")
+        assert "▎" not in vera.screen
+
+
+async def test_tab_reaches_a_result_that_is_out_of_sight_and_escape_leaves_the_turn_running(launch):
+    async with launch([bash("seq 9"), Canned("more\n\n" * 40 + "Finis\n", stall=True)], yes=True) as vera:
+        await vera.send("go")
+        await vera.sees("Finis")
+        vera.press("tab")
+        await vera.sees("▎✓ bash seq 9")
+        vera.press("escape")
+        await vera.stops_seeing("▎")
+        assert vera.session.activity == "working"
+
+
+async def test_tab_with_nothing_to_open_says_so(launch):
+    async with launch(prepare=talk(2)) as vera:
+        vera.press("tab", "up", "down", "enter")
+        await vera.sees("Nothing is folded yet")
+
+
 @pytest.fixture
 def programs(tmp_path, monkeypatch):
     (programs := tmp_path / "bin").mkdir()

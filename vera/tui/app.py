@@ -1,13 +1,12 @@
 """The Textual application: it paints the chat at once, loads the session behind it, and closes it at the end."""
 
 import asyncio
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import AsyncExitStack
-from functools import partial
 from importlib import import_module
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
-from textual.app import App, SystemCommand
+from textual.app import App
 from textual.binding import Binding, BindingType
 from textual.driver import Driver
 from textual.filter import LineFilter, NoColor
@@ -24,7 +23,7 @@ from vera.tui.theme import PALETTES
 if TYPE_CHECKING:
     from vera.agent.session import Session
     from vera.demo.tour import Tour
-    from vera.providers.discovery import LocalServer
+    from vera.providers.discovery import LocalServer, Offer, Problem
     from vera.tui.desk import Desk
 
 _NO_COLOUR = [NoColor()]
@@ -32,9 +31,10 @@ _NO_COLOUR = [NoColor()]
 
 class VeraApp(App[None]):
     TITLE = "Vera"
+    ENABLE_COMMAND_PALETTE = False  # Textual's own loses keys that are typed ahead
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("ctrl+c", "simulate_key('escape')", show=False),
-        Binding("ctrl+p", "command_palette", show=False),
+        Binding("ctrl+p", "palette", show=False),
     ]
 
     def __init__(
@@ -133,19 +133,21 @@ class VeraApp(App[None]):
             await self.home.close()
             self.chat.composer.past.add(self.chat.composer.draft)
 
-    def run_command(self, line: str) -> None:
-        if self.chat.desk:
+    def run_command(self, line: str | None) -> None:
+        if line and self.chat.desk:
             self.chat.desk.turns.submit(line, line)
 
-    def action_command_palette(self) -> None:
+    def action_palette(self) -> None:
         if self.chat.is_active and self.chat.desk:
-            from vera.tui.help import CommandMenu
+            from vera.tui.screens.palette import PaletteScreen
 
-            self.call_later(self.push_screen(CommandMenu(placeholder="Search for a command")))
+            self.chat.end_mode()
+            self.call_later(self.push_screen(PaletteScreen(self.chat.desk.session), self.run_command))
 
-    def get_system_commands(self, screen: Screen[Any]) -> Iterable[SystemCommand]:
-        for choice in self.chat.completion.commands:
-            yield SystemCommand(choice.text, choice.note, partial(self.run_command, choice.text))
+    def discover(self, session: "Session") -> AsyncIterator["list[Offer] | Problem"]:
+        from vera.providers.discovery import USUAL_LOCAL_SERVERS, discover
+
+        return discover(session.settings, USUAL_LOCAL_SERVERS if self.local_servers is None else self.local_servers)
 
     def get_line_filters(self) -> Sequence[LineFilter]:
         """Textual would answer NO_COLOR with shades of grey, which are colours still."""

@@ -5,6 +5,7 @@ import re
 import time
 from collections.abc import Callable
 from itertools import islice
+from textwrap import fill
 
 from textual.app import ComposeResult
 from textual.containers import VerticalGroup
@@ -14,6 +15,7 @@ from textual.timer import Timer
 from textual.widgets import Static
 
 from vera.messages.tooling import Approval, Decision
+from vera.tui.cells import MUTED
 from vera.tui.composer import Composer
 from vera.tui.items import Fixed
 from vera.tui.pager import TOP, Pager
@@ -21,7 +23,7 @@ from vera.tui.parts import Diff, Part, Words, slices, words
 
 TYPING_PAUSE = 1.0  # seconds without typing before a digit can be an answer
 JUST_APPEARED = 0.6  # a digit this soon may be the start of a message...
-NEXT_KEY = 0.3  # ...and it is, if another key follows within this
+NEXT_KEY = 0.2  # ...and it is, if another key follows within this
 _NEVER = float("-inf")
 _UNUSUAL = re.compile(r"[^\n\t -~]")
 
@@ -61,6 +63,7 @@ class ApprovalPrompt(VerticalGroup):
         self._typed_at = _NEVER
         self._held: tuple[str, Timer] | None = None
         self._pause: Timer | None = None
+        self._awaits_reason = False
         self.scrolls = False
 
     def compose(self) -> ComposeResult:
@@ -119,14 +122,26 @@ class ApprovalPrompt(VerticalGroup):
         }
         if not self.approval.always:
             del choices["2"]
-        if (typing := self._typed_at + TYPING_PAUSE - time.monotonic()) > 0:
-            rows.append(Content.styled("Pause typing to answer." + "\n" * (len(choices) - 1), "$text-muted"))
+        width = max(self.app.size.width - 8, 1)
+        answers = Content("\n").join(
+            Content.assemble(
+                (f"{key:<4}", "bold $primary"), fill(text, width, break_on_hyphens=False).replace("\n", "\n    ")
+            )
+            for key, text in choices.items()
+        )
+        blank = "\n" * answers.plain.count("\n")  # the prompt keeps its height
+        if self._awaits_reason:
+            answers = Content.assemble(("Why not? ", "bold"), ("Enter tells the model · Esc goes back", MUTED), blank)
+        elif (typing := self._typed_at + TYPING_PAUSE - time.monotonic()) > 0:
+            answers = Content.styled(f"Pause typing to answer.{blank}", MUTED)
             if self._pause:
                 self._pause.stop()
             self._pause = self.set_timer(typing, self._draw_choices)
-        else:
-            rows += (Content.assemble((f"{key:<4}", "bold $primary"), text) for key, text in choices.items())
-        self._choices.update(Content("\n").join(rows))
+        self._choices.update(Content("\n").join([*rows, answers]))
+
+    def await_reason(self, waiting: bool) -> None:
+        self._awaits_reason = waiting
+        self.typed()
 
     def typed(self) -> None:
         """A key went to the composer. One that leaves no draft, such as Enter, ends the typing."""

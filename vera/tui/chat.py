@@ -14,12 +14,13 @@ from textual.screen import Screen
 from textual.widgets import Static
 
 from vera.errors import VeraError
-from vera.messages.tooling import Decision
 from vera.tui import status
 from vera.tui.approval import ApprovalPrompt
+from vera.tui.cells import MUTED, NOTHING, plain
 from vera.tui.completion import Completion
 from vera.tui.composer import Composer
 from vera.tui.items import notice
+from vera.tui.modes import Browse, Keys, Mode, Refusal
 from vera.tui.pager import TOP, Pager
 from vera.tui.search import Search
 
@@ -52,10 +53,9 @@ class ChatScreen(Screen[None]):
         self.composer = Composer(self._intercept)
         self.completion = Completion(self.composer)
         self.prompt = ApprovalPrompt(self.composer, self._ask_why_not)
-        self._activity, self._status = status.Line(id="activity"), status.Line(status.muted("ctx …"))
+        self._activity, self._status = status.Line(id="activity"), status.Line(plain("ctx …", MUTED))
         self._leave = leave
-        self._search: Search | None = None
-        self._asking_why = False
+        self._mode: Mode | None = None
         self._frame: asyncio.TimerHandle | None = None
         self._painted_at = 0.0
         self._hint, self._hint_ends = "", 0.0
@@ -88,14 +88,14 @@ class ChatScreen(Screen[None]):
             self.request_paint(self._hint_ends - time.monotonic())
 
     def _doing(self, desk: "Desk") -> tuple[Content, Content]:
-        left = right = status.NOTHING
-        if self._search:
-            return Content(self._search.progress), status.muted("Enter or ↑ older · ↓ newer · Esc closes")
+        left = right = NOTHING
+        if self._mode:
+            return plain(self._mode.title), plain(self._mode.guide, MUTED)
         if desk.turns.busy and not self.prompt.approval:
             left, right = status.progress(desk.session, desk.feed, desk.turns.started)
         if self._hint_ends > time.monotonic():
-            left = Content.styled(self._hint, "$accent")
-        return left, right if self.transcript.at_end else status.muted("↓ more below · Ctrl+End")
+            left = plain(self._hint, "$accent")
+        return left, right if self.transcript.at_end else plain("↓ more below · Ctrl+End", MUTED)
 
     def hint(self, text: str) -> None:
         """Show a passing line over the composer."""
@@ -111,34 +111,32 @@ class ChatScreen(Screen[None]):
         key = event.key if isinstance(event, events.Key) else "paste"
         if not self.is_active and isinstance(event, events.Key):  # typed ahead, for the screen that a command opened
             return self.app.post_message(events.Key(key, event.character))
-        if not self._asking_why and self.prompt.offer(key, event.time):
+        if not self._mode and self.prompt.offer(key, event.time):
             return True
         if key == "enter":
             await self.opened.wait()
         action = self._mode_keys().get(key) or self._keys().get(key)
         if action:
             action()
+            self.request_paint()
             await asyncio.sleep(0)  # a command starts before the next key is looked at
         else:
             is_edit = isinstance(event, events.Key) and (event.is_printable or key == "backspace")
             self.composer.call_next(self._after_typing, is_edit)
         return bool(action)
 
-    def _mode_keys(self) -> dict[str, Callable[[], object]]:
-        """The keys that a search, a refusal or the completion menu takes for itself while it is open."""
-        if search := self._search:
-            older, newer, close = lambda: self._step(search, -1), lambda: self._step(search, 1), self._close_search
-            return {"enter": older, "up": older, "ctrl+f": older, "down": newer, "escape": close, "ctrl+c": close}
-        if self._asking_why:
-            return {"enter": self._refuse, "escape": self._stop_asking_why}
+    def _mode_keys(self) -> Keys:
+        """The keys that a mode or the completion menu takes for itself while it is open."""
+        if self._mode:
+            return self._mode.keys() | {"escape": self.end_mode, "ctrl+c": self.end_mode}
         if (menu := self.completion).display:
-            moves = {"up": lambda: menu.move(-1), "down": lambda: menu.move(1)}
+            moves: Keys = {"up": lambda: menu.move(-1), "down": lambda: menu.move(1)}
             return moves | {"tab": menu.accept, "enter": self._complete, "escape": menu.close}
         return {}
 
-    def _keys(self) -> dict[str, Callable[[], object]]:
+    def _keys(self) -> Keys:
         pager = self.prompt.detail if self.prompt.scrolls else self.transcript
-        keys: dict[str, Callable[[], object]] = {
+        keys: Keys = {
             "enter": self._submit,
             "escape": self._escape,
             "ctrl+c": self._back_out,
@@ -153,14 +151,19 @@ class ChatScreen(Screen[None]):
             "ctrl+home": lambda: pager.go_to(TOP),
             "ctrl+end": lambda: pager.go_to(None),
         }
-        return keys if self.composer.draft or self.composer.text else keys | {"ctrl+d": self._end_of_input}
+        if self.composer.draft or self.composer.text:
+            return keys
+        if self.desk and self.desk.session.queued and not self._mode:
+            keys["up"] = self.desk.turns.unqueue
+        return keys | {"ctrl+d": self._end_of_input, "tab": self._browse}
 
     def _after_typing(self, is_edit: bool) -> None:
         self.prompt.typed()
-        if self._search:
-            self._search.look_for(self.composer.message)
+        if self._mode and not self._mode.typed():
+            self.end_mode()
+        if self._mode:
             self.request_paint()
-        elif is_edit and not self._asking_why:
+        elif is_edit:
             self.completion.suggest()
         else:
             self.completion.close()
@@ -184,8 +187,9 @@ class ChatScreen(Screen[None]):
 
     def _escape(self) -> None:
         if self.desk and self.desk.turns.busy:
+            compacting = self.desk.session.activity == "compacting"
             self.desk.turns.interrupt()
-            self.hint("Stopped.")
+            self.hint("Stopped. The earlier messages are as they were." if compacting else "Stopped.")
         else:
             self.transcript.go_to(None)
 
@@ -227,48 +231,35 @@ class ChatScreen(Screen[None]):
             self.say(str(error), "error")
 
     def search(self, text: str = "") -> None:
+        self._read(lambda: Search(self.transcript, self.composer, text))
+
+    def _browse(self) -> None:
+        self._read(lambda: Browse(self.transcript))
+
+    def _read(self, begin: Callable[[], Mode]) -> None:
         if self.prompt.approval:
             self.hint("Answer the question first.")
-            return
-        self.completion.close()
-        self.composer.lend("Search the transcript", text)
-        self._search = Search(self.transcript)
-        self._after_typing(is_edit=True)
-
-    def _step(self, search: Search, by: int) -> None:
-        search.step(by)
-        self.request_paint()
-
-    def _close_search(self) -> None:
-        if self._search:
-            self._search.close()
-            self._search = None
-            self.composer.reclaim()
-            self.request_paint()
+        else:
+            self.completion.close()
+            self.end_mode()
+            self._mode = begin()
 
     def _ask_why_not(self) -> None:
-        self._asking_why = True
-        self.composer.lend("Why not? Enter tells the model; Esc goes back")
+        self._mode = Refusal(self.prompt, self.composer)
 
-    def _refuse(self) -> None:
-        self.prompt.answer(Decision("no", self.composer.message.strip()))
-        self._stop_asking_why()
-
-    def _stop_asking_why(self) -> None:
-        if self._asking_why:
-            self._asking_why = False
-            self.composer.reclaim()
-            self.prompt.typed()
+    def end_mode(self) -> None:
+        if self._mode:
+            self._mode.close()
+            self._mode = None
+        self.request_paint()
 
     def on_approval_prompt_changed(self) -> None:
-        self._stop_asking_why()
-        self._close_search()
+        self.end_mode()
         self._activity.styles.margin = (0 if self.prompt.approval else 1, 0, 0, 0)
         if self.prompt.approval:
             self.app.bell()
             if not self.is_active:
                 self.app.notify("Vera is waiting for your approval in the chat.")
-        self.request_paint()
 
     def on_pager_moved(self) -> None:
         self.request_paint()

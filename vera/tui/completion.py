@@ -2,7 +2,7 @@
 
 import asyncio
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
@@ -12,9 +12,11 @@ from textual.widgets import Static
 from textual.worker import Worker
 
 from vera.text import one_line
+from vera.tui.cells import MUTED
 from vera.tui.composer import Composer
 
 ROWS = 8
+LONGEST_ABBREVIATION = 60
 _MENTION = re.compile(r"(?<!\S)@\S*$")
 
 
@@ -36,12 +38,21 @@ class FileIndex:
         return cls(list_files(folder))
 
     def matching(self, query: str, count: int) -> list[str]:
-        """Paths with a name that starts so, then those that hold it anywhere; short paths first."""
+        """Paths with a name that starts so, then those that hold it anywhere; short paths first.
+
+        Failing those, the query is taken as an abbreviation that begins with a name: `scart` for `src/cart.py`.
+        """
         query = query.lower().removeprefix("./")
         start = f"/{query}"
         starting = (path for key, path in self._paths if start in key)
         holding = (path for key, path in self._paths if query in key and start not in key)
-        return list(islice(chain(starting, holding), count))
+        return list(islice(chain(starting, holding), count)) or list(islice(self._abbreviated(query), count))
+
+    def _abbreviated(self, query: str) -> Iterator[str]:
+        if 0 < len(query) <= LONGEST_ABBREVIATION:
+            first, *rest = map(re.escape, query)
+            fits = re.compile(f"/{first}" + "".join(f"[^{letter}]*+{letter}" for letter in rest)).search
+            yield from (path for key, path in self._paths if fits(key))
 
 
 class Completion(Static):
@@ -113,7 +124,7 @@ class Completion(Static):
             Content.assemble(
                 ("› " if n == self._index else "  ", "$primary"),
                 (one_line(choice.text, 300).ljust(column * bool(choice.note)), "bold $primary" * (n == self._index)),
-                (choice.note, "$text-muted"),
+                (choice.note, MUTED),
             )
             for n, choice in enumerate(self._choices[first : first + ROWS], first)
         )

@@ -9,7 +9,7 @@ from vera.agent.session import Session
 from vera.commands.outcomes import Copy, Open, Outcome, Preview, Quit, Say, Show
 from vera.commands.registry import COMMANDS
 from vera.messages.events import Appended, Changed, Event, Reloaded
-from vera.providers.discovery import USUAL_LOCAL_SERVERS, Offer, discover
+from vera.providers.discovery import Offer
 from vera.tui import status
 from vera.tui.completion import Choice
 from vera.tui.feed import Feed
@@ -48,6 +48,7 @@ class Desk:
     def show(self) -> None:
         """Make this the session on screen."""
         chat = self._chat
+        chat.end_mode()
         chat.desk, chat.transcript.items, chat.composer.past = self, self.feed.items, self._history
         chat.completion.folder = self.session.folder
         chat.completion.commands = [Choice(f"/{command.name}", command.summary) for command in COMMANDS]
@@ -69,6 +70,7 @@ class Desk:
             if self.session.queued:  # behind a compaction that some other screen started
                 self._chat.call_later(self.turns.send_queued)
         elif isinstance(event, Reloaded):
+            self._chat.end_mode()
             self._chat.transcript.go_to(None)
         self._chat.request_paint()
 
@@ -101,8 +103,7 @@ class Desk:
     async def _look_for_models(self) -> None:
         offers: list[Offer] = []
         self.feed.card = no_model_card(offers, searching=True)
-        servers = self._app.local_servers
-        async for found in discover(self.session.settings, USUAL_LOCAL_SERVERS if servers is None else servers):
+        async for found in self._app.discover(self.session):
             if isinstance(found, list):
                 offers += found
                 self.feed.card = no_model_card(offers, searching=True)

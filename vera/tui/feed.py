@@ -114,7 +114,9 @@ class Feed:
     def sync(self) -> None:
         del self.items[self._settled :]
         streams = (item for item in (self._reasoning, self._reply) if item.text and not item.text.isspace())
-        queued = (Fixed(Heading("›", "muted", "", one_line(text, 300), "queued")) for text in self._session.queued)
+        queued = (
+            Fixed(Heading("›", "muted", "", one_line(text, 300), "queued · ↑ edits")) for text in self._session.queued
+        )
         for item in (*streams, *self._running.values(), *queued):
             self._append(item)
         if isinstance(self.wait, Retrying):

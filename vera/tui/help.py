@@ -1,8 +1,6 @@
-"""The text of /help, and the command palette."""
+"""The text of /help."""
 
 from textwrap import fill
-
-from textual.command import CommandPalette
 
 from vera.commands.registry import COMMANDS
 
@@ -11,13 +9,14 @@ KEYS = {
     "Enter": "Send; during a turn, queue for its next step",
     "Ctrl+J": "Break the line",
     "/  @  !": "A command, a file, a shell command; Tab completes",
-    "Up, Down": "Earlier messages and cleared drafts",
+    "Up, Down": "Earlier messages and drafts; Up takes back what is queued",
     "Ctrl+G": "Edit the draft in $EDITOR",
     "Escape": "Stop the turn or the compaction",
     "Shift+Tab": "Accept edits in this folder without asking: on or off",
     "PgUp, PgDn": "Scroll; Ctrl+Up and Ctrl+Down go by lines",
     "Ctrl+Home/End": "Go to the start or the end",
-    "Ctrl+O, click": "Unfold all results, reasoning and receipts, or one of them",
+    "Tab, click": "Open one result, reasoning or receipt; Up and Down choose",
+    "Ctrl+O": "Unfold all of them, or fold them again",
     "Ctrl+F": "Search the transcript",
     "Drag": "Select and copy; with Shift, the terminal selects",
     "Ctrl+P": "Command palette",
@@ -36,13 +35,3 @@ def _table(rows: dict[str, str]) -> str:
 def help_text() -> str:
     commands = {f"/{command.name} {command.usage}".strip(): command.summary for command in COMMANDS}
     return f"Commands\n\n{_table(commands)}\n\nKeys\n\n{_table(KEYS)}"
-
-
-class CommandMenu(CommandPalette):
-    DEFAULT_CSS = """
-    CommandMenu { align-horizontal: center; }
-    CommandMenu > Vertical { max-width: 72; margin-top: 2; }
-    CommandMenu #--input, CommandMenu #--input.--list-visible { border: none; background: $surface; }
-    CommandMenu #--results CommandList { border: none; background-tint: transparent; scrollbar-size-vertical: 1; }
-    CommandMenu SearchIcon { display: none; }
-    """

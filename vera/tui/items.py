@@ -17,6 +17,7 @@ _LEVELS = {"info": ("•", ""), "warning": ("!", "warning"), "error": ("✗", "e
 
 class Item:
     is_step = False  # steps that follow each other have no blank line between them
+    folds = False
 
     def __init__(self, *texts: str) -> None:
         self._texts = list(texts)
@@ -78,6 +79,7 @@ class Message(Item):
     def __init__(self, entry: UserEntry) -> None:
         super().__init__("\n".join([entry.text, *(attachment.text for attachment in entry.attachments)]))
         self._entry = entry
+        self.folds = bool(entry.attachments or _head(entry.text, MESSAGE_LINES)[1])
 
     def make(self, unfolded: bool) -> list[Part]:
         entry = self._entry
@@ -86,7 +88,10 @@ class Message(Item):
         for attachment in entry.attachments:
             body = attachment.text.rstrip()
             if entry.origin != "shell":
-                parts.append(Heading("+", "muted", "", attachment.name, plural(body.count("\n") + 1, "line")))
+                size = plural(body.count("\n") + 1, "line")
+                parts.append(
+                    Heading("+", "muted", "", attachment.name, f"capped to {size}" if attachment.saved else size)
+                )
             if unfolded or entry.origin == "shell":
                 body, more = (body, []) if unfolded else _head(body, MESSAGE_LINES)
                 parts += words(body, "muted") + more
@@ -109,16 +114,16 @@ class Growing(Item):
 
 
 class Reasoning(Item):
-    is_step = True
+    is_step = folds = True
 
     def make(self, unfolded: bool) -> list[Part]:
-        size = plural(self.text.count(" ") + 1, "word")
+        size = plural(self.text.strip().count(" ") + 1, "word")
         heading = Words(f"Reasoning, {size}", "aside", "▾" if unfolded else "▸", "muted")
         return [heading, *words(self.text.strip(), "aside")] if unfolded else [heading]
 
 
 class Result(Item):
-    is_step = True
+    is_step = folds = True
 
     def __init__(self, entry: ResultEntry) -> None:
         super().__init__(entry.subject, "\n", entry.diff or entry.text)
@@ -158,7 +163,7 @@ class Result(Item):
 class Running(Item):
     """A call in progress, with the end of its output or its subagent's latest steps."""
 
-    is_step = True
+    is_step = folds = True
 
     def __init__(self, call: ToolCall) -> None:
         super().__init__()
@@ -179,6 +184,8 @@ class Running(Item):
 
 class Receipt(Item):
     """A trim, summary or restore in one line; it opens to show what the model now sees."""
+
+    folds = True
 
     def __init__(self, headline: str, detail: Callable[[], str], summary: str = "") -> None:
         super().__init__(f"{headline}\n{summary}")

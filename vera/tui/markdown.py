@@ -7,8 +7,11 @@ from markdown_it.tree import SyntaxTreeNode
 from pygments.lexer import Lexer
 from pygments.lexers import find_lexer_class_by_name
 from pygments.util import ClassNotFound
+from rich.align import AlignMethod
 from rich.console import Console
 from rich.text import Text
+
+from vera.tui.parts import Tokens
 
 _PARSER = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"]).disable(["code", "reference"])
 _INLINE_STYLES = {"strong": "bold", "em": "italic", "s": "strike", "code_inline": "accent", "link": "underline"}
@@ -42,12 +45,17 @@ def _token_style(token: object) -> str:
     return next((style for kind, style in _TOKEN_STYLES.items() if str(token).startswith(kind)), "")
 
 
-def highlighted(code: str, language: str) -> Text:
-    if not (lexer := _lexer(language)):
-        return Text(code)
-    text = Text().append_tokens((value, _token_style(token)) for token, value in lexer.get_tokens(code + "\n"))
-    text.right_crop(1)
-    return text
+def code_lines(code: str, language: str) -> list[Tokens]:
+    """Each line as its runs of text, with their styles."""
+    lexer = _lexer(language)
+    lines: list[list[tuple[str, str]]] = [[]]
+    for token, value in lexer.get_tokens(code + "\n") if lexer else [(None, code + "\n")]:
+        for n, piece in enumerate(value.split("\n")):
+            if n:
+                lines.append([])
+            if piece:
+                lines[-1].append((piece, _token_style(token)))
+    return list(map(tuple, lines[:-1]))
 
 
 def _inline(node: SyntaxTreeNode) -> Text:
@@ -93,7 +101,8 @@ class Markdown:
                 bar = Text("│ ", "faint")
                 return _beside(bar, bar, self._blocks(node, width - 2))
             case "fence":
-                return self._wrap(highlighted(node.content.removesuffix("\n"), node.info.strip()), width)
+                code = code_lines(node.content.removesuffix("\n"), node.info.strip())
+                return [line for tokens in code for line in self._wrap(Text.assemble(*tokens), width)]
             case "hr":
                 return [Text("─" * width, "faint")]
             case "table":
@@ -105,7 +114,9 @@ class Markdown:
         return _beside(Text(marker, "muted"), Text(" " * len(marker)), self._blocks(item, width - len(marker)))
 
     def _table(self, table: SyntaxTreeNode, width: int) -> list[Text]:
-        rows = [[_inline(cell) for cell in row.children] for section in table.children for row in section.children]
+        nodes = [row.children for section in table.children for row in section.children]
+        rows = [[_inline(cell) for cell in row] for row in nodes]
+        sides: list[AlignMethod] = ["right" if "right" in str(cell.attrs.get("style")) else "left" for cell in nodes[0]]
         for cell in rows[0]:
             cell.stylize("bold")
         widths = [max(2, *(cell.cell_len for cell in column)) for column in zip(*rows, strict=True)]
@@ -115,13 +126,14 @@ class Markdown:
         while sum(widths) > room:
             widths[widths.index(max(widths))] -= 1
         rows.insert(1, [Text("─" * size, "faint") for size in widths])
-        return [line for row in rows for line in self._table_row(row, widths)]
+        return [line for row in rows for line in self._table_row(row, widths, sides)]
 
-    def _table_row(self, row: list[Text], widths: list[int]) -> list[Text]:
+    def _table_row(self, row: list[Text], widths: list[int], sides: list[AlignMethod]) -> list[Text]:
         cells = [self._wrap(cell, size) for cell, size in zip(row, widths, strict=True)]
         height = max(map(len, cells))
-        for lines, size in zip(cells, widths, strict=True):
+        for lines, size, side in zip(cells, widths, sides, strict=True):
             lines += (Text() for _ in range(height - len(lines)))
             for line in lines:
-                line.truncate(size, overflow="crop", pad=True)
+                line.rstrip()
+                line.align(side, size)
         return [Text(_COLUMN_GAP).join(line) for line in zip(*cells, strict=True)]

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator, Sequence
 from itertools import islice
-from textwrap import dedent
 
 from rich.cells import cell_len
 from rich.style import Style
@@ -14,12 +13,11 @@ from textual.strip import Strip
 from textual.widget import Widget
 
 from vera.tui.items import Item
-from vera.tui.painter import MARGIN, Painter, marked
-from vera.tui.parts import Part
+from vera.tui.painter import Painter, marked
+from vera.tui.parts import Part, Row
+from vera.tui.selection import Cell, Selection
 from vera.tui.theme import PALETTES
 
-Row = tuple[int, int, int]  # item, part, line: a place that stays true when anything else grows or folds
-Cell = tuple[Row, int]
 TOP: Row = (0, 0, 0)
 WHEEL_LINES = 3
 _SELECTED = Style(reverse=True)
@@ -45,16 +43,21 @@ class Pager(Widget):
         self.all_unfolded = False
         self.sought: re.Pattern[str] | None = None
         self.found: Row | None = None
+        self.chosen: int | None = None  # the item that has a bar beside it
         self._top: Row | None = None  # None follows the end
         self._view: list[tuple[Row, Strip]] = []
         self._strips: list[Strip] = []
         self._painter: Painter | None = None
         self._pressed: Cell | None = None
-        self._selection: tuple[Cell, Cell] | None = None
+        self._selection: Selection | None = None
 
     @property
     def at_end(self) -> bool:
         return self._top is None
+
+    @property
+    def last_in_sight(self) -> int:
+        return self._view[-1][0][0] if self._view else 0
 
     @property
     def painter(self) -> Painter:
@@ -105,12 +108,14 @@ class Pager(Widget):
             self.refresh(Region(0, changed[0], self.size.width, changed[-1] - changed[0] + 1))
 
     def _decorated(self, row: Row, strip: Strip) -> Strip:
+        if row[0] == self.chosen and row[1] >= self.items[row[0]].spaced:
+            strip = self.painter.barred(strip)
         if self.sought:
             text = strip.text
             for match in self.sought.finditer(text):
                 start, end = (cell_len(text[:at]) for at in match.span())
                 strip = marked(strip, start, end, _FOUND + _SELECTED if row == self.found else _FOUND)
-        if span := self._selected_span(row):
+        if self._selection and (span := self._selection.span(row, self.size.width)):
             strip = marked(strip, *span, _SELECTED)
         return strip
 
@@ -147,6 +152,24 @@ class Pager(Widget):
     def turn_page(self, pages: int) -> None:
         self.move(pages * max(self.size.height - 2, 1))
 
+    def choose(self, index: int) -> None:
+        """Mark an item, and scroll no further than it takes to show it, or else its start."""
+        self.chosen, start = index, (index, int(self.items[index].spaced), 0)
+        self.redraw()
+        if self._view and start < self._view[0][0]:
+            self.go_to(start)
+        elif self._view and index >= self.last_in_sight:
+            rows = [row for row, _ in islice(self.rows_from(start), self.size.height) if row[0] == index]
+            if rows[-1] > self._view[-1][0]:
+                self.go_to(start, lines_above=self.size.height - len(rows))
+
+    def flip(self, index: int) -> None:
+        """Unfold one item, or fold it again. What is above it stays where it is."""
+        self.items[index].flipped ^= True
+        if self._view:
+            folded_away = self._view[0][0][:2] >= (index, len(self.parts_of(index)))
+            self._anchor((index, 0, 0) if folded_away else self._view[0][0])
+
     def unfold_all(self) -> None:
         """Unfold everything, or fold it again."""
         self.all_unfolded = not self.all_unfolded
@@ -175,7 +198,7 @@ class Pager(Widget):
             elif event.y <= 0 and self._pressed[0] != self._view[0][0]:
                 self.move(-1)
             cell = self._cell_at(event)
-            self._selection = None if cell == self._pressed else (min(cell, self._pressed), max(cell, self._pressed))
+            self._selection = None if cell == self._pressed else Selection(cell, self._pressed)
             self.redraw()
 
     def on_mouse_up(self, event: events.MouseUp) -> None:
@@ -183,25 +206,8 @@ class Pager(Widget):
         self.release_mouse()
         self.redraw()  # the items may have changed since the last frame
         if self._selection:
-            self.post_message(self.Selected(self._selected_text(self._selection[0][0])))
+            self.post_message(self.Selected(self._selection.text(self.rows_from(self._selection.first))))
         elif self._pressed and 0 <= event.y < len(self._view):
-            index = self._view[event.y][0][0]
-            self.items[index].flipped ^= True
-            folded_away = self._view[0][0][:2] >= (index, len(self.parts_of(index)))
-            self._anchor((index, 0, 0) if folded_away else self._view[0][0])
+            self.flip(self._view[event.y][0][0])
         self._pressed = self._selection = None
         self.redraw()
-
-    def _selected_span(self, row: Row) -> tuple[int, int] | None:
-        if not self._selection or not self._selection[0][0] <= row <= self._selection[1][0]:
-            return None
-        (first, start), (last, end) = self._selection
-        return max(start if row == first else 0, MARGIN), end + 1 if row == last else self.size.width
-
-    def _selected_text(self, first: Row) -> str:
-        lines = []
-        for row, strip in self.rows_from(first):
-            if not (span := self._selected_span(row)):
-                break
-            lines.append(" " * span[0] + strip.crop(*span).text.rstrip())
-        return dedent("\n".join(lines)).strip()

@@ -10,10 +10,11 @@ from rich.theme import Theme
 from textual.strip import Strip
 
 from vera.text import clean
-from vera.tui.parts import GUTTER, Code, Diff, Heading, Part, Prose, Words
+from vera.tui.parts import GUTTER, Code, Diff, Heading, Part, Prose, Tokens, Words
 from vera.tui.theme import Palette
 
 MARGIN = 1
+_NO_MARK = Text(" " * GUTTER)
 _DIFF_STYLES = {"+": "added", "-": "removed", "@": "faint"}
 _FILLED = {"user", "added", "removed"}  # their background runs to the right margin
 
@@ -28,16 +29,29 @@ class Painter:
         self._base = self._console.get_style("text")
         self.blank = Strip.blank(width, self._base)
         self.draw = lru_cache(maxsize=256)(self._draw)
+        self._code_line = lru_cache(maxsize=256)(self._draw_code_line)  # an open fence then costs only its new lines
 
     def _draw(self, part: Part) -> list[Strip]:
         indent = 0 if isinstance(part, Heading | Diff) else min(part.indent, self.width // 2)
         room = max(self.width - 2 * MARGIN - GUTTER - indent, 4)
-        lines = self._lines(part, room)
-        blank_mark = Text(" " * GUTTER)
-        mark = Text(part.mark.ljust(GUTTER), part.mark_style) if isinstance(part, Words | Heading) else blank_mark
-        return [self._strip(indent, blank_mark if n else mark, line, room) for n, line in enumerate(lines)]
+        if isinstance(part, Code):
+            from vera.tui.markdown import code_lines
 
-    def _lines(self, part: Part, room: int) -> list[Text]:
+            code = code_lines(clean(part.text), part.language)
+            return [strip for tokens in code for strip in self._code_line(tokens, indent + GUTTER, room - GUTTER)]
+        mark = Text(part.mark.ljust(GUTTER), part.mark_style) if isinstance(part, Words | Heading) else _NO_MARK
+        return [
+            self._strip(indent, _NO_MARK if n else mark, line, room) for n, line in enumerate(self._lines(part, room))
+        ]
+
+    def _draw_code_line(self, tokens: Tokens, indent: int, room: int) -> list[Strip]:
+        return [self._strip(indent, _NO_MARK, line, room) for line in self._wrap(Text.assemble(*tokens), room)]
+
+    def barred(self, strip: Strip) -> Strip:
+        """`strip` with a bar in its margin."""
+        return Strip.join([Strip([Segment("▎", self._on_base(self._console.get_style("accent")))]), strip.crop(1)])
+
+    def _lines(self, part: Words | Heading | Diff | Prose, room: int) -> list[Text]:
         text = clean(part.text)
         match part:
             case Words():
@@ -47,10 +61,6 @@ class Painter:
             case Diff():
                 lines = (Text(line, _DIFF_STYLES.get(line[:1], "muted")) for line in text.split("\n"))
                 return [piece for line in lines for piece in self._wrap(line, room)]
-            case Code():
-                from vera.tui.markdown import highlighted
-
-                return [Text.assemble("  ", line) for line in self._wrap(highlighted(text, part.language), room - 2)]
             case Prose():
                 from vera.tui.markdown import Markdown
 

@@ -50,6 +50,8 @@ class Diff:
 
 
 Part = Words | Heading | Prose | Code | Diff
+Tokens = tuple[tuple[str, str], ...]  # a line of code: each run of text, with its style
+Row = tuple[int, int, int]  # item, part, line: a place that stays true when anything else grows or folds
 GAP = Words("")
 
 

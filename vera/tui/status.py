@@ -8,6 +8,7 @@ from textual.content import Content
 from textual.widget import Widget
 
 from vera.text import one_line
+from vera.tui.cells import MUTED, NOTHING, dollars, plain, spread
 
 if TYPE_CHECKING:
     from vera.agent.session import Session
@@ -15,8 +16,7 @@ if TYPE_CHECKING:
 
 _SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
 SPIN_SECONDS = 0.125
-_DOT = Content.styled(" · ", "$text-muted")
-NOTHING = Content("")
+_DOT = plain(" · ", MUTED)
 
 
 class Line(Widget):
@@ -35,12 +35,7 @@ class Line(Widget):
             self.refresh()
 
     def render(self) -> Content:
-        room = max(self.size.width - self._right.cell_length - 4, 1)
-        return Content.assemble(" ", self._left.truncate(room, ellipsis=True, pad=True), "  ", self._right)
-
-
-def muted(text: str) -> Content:
-    return Content.styled(text, "$text-muted")
+        return spread(self._left, self._right, self.size.width - 2).pad_left(1)
 
 
 def setup(session: "Session", demo: str) -> Content:
@@ -50,9 +45,9 @@ def setup(session: "Session", demo: str) -> Content:
     mode = "approving all" if permissions.approve_all else "accepting edits" if permissions.accept_edits else ""
     model = one_line(session.model.ref, 200) if session.model else "no model"
     parts = (
-        Content.styled(mode * (not demo), "$warning"),
-        Content.styled(demo, "bold $warning") if demo else muted(model),
-        muted(f"effort {effort}" if effort else ""),
+        plain(mode * (not demo), "$warning"),
+        plain(demo, "bold $warning") if demo else plain(model, MUTED),
+        plain(f"effort {effort}" if effort else "", MUTED),
     )
     return _DOT.join(part for part in parts if part)
 
@@ -62,11 +57,11 @@ def usage(session: "Session") -> Content:
     spend, policy = session.spend(), session.policy
     figure = session.context.figure() if session.model else 0
     colour = "$error" if figure >= policy.trigger else "$warning" if figure >= policy.trim_at else "$foreground"
-    parts = [Content.styled(session.meter(), colour)]
+    parts = [plain(session.meter(), colour)]
     if spend.cache_hit is not None:
-        parts.insert(0, muted(f"cache {spend.cache_hit:.0%}"))
+        parts.insert(0, plain(f"cache {spend.cache_hit:.0%}", MUTED))
     if spend.cost is not None:
-        parts.insert(0, muted(f"{'~' * spend.estimated}${spend.cost:.{2 if spend.cost >= 0.1 else 4}f}"))
+        parts.insert(0, plain(dollars(spend.cost, estimated=spend.estimated), MUTED))
     return _DOT.join(parts)
 
 
@@ -75,7 +70,7 @@ def progress(session: "Session", feed: "Feed", started: float) -> tuple[Content,
     from vera.messages.chat import CallProgress, Retrying
 
     now = time.monotonic()
-    text, style = "Working", "$text-muted"
+    text, style = "Working", MUTED
     if isinstance(feed.wait, Retrying):
         left = math.ceil(feed.retry_at - now)
         text, style = f"Retrying in {left}s" if left > 0 else "Retrying", "$warning"
@@ -84,4 +79,6 @@ def progress(session: "Session", feed: "Feed", started: float) -> tuple[Content,
     elif isinstance(feed.wait, CallProgress):
         text = f"Preparing {one_line(feed.wait.name, 40)}, {feed.wait.characters:,} characters"
     spinner = _SPINNER[int(now / SPIN_SECONDS) % len(_SPINNER)]
-    return Content.assemble((f"{spinner} ", "$accent"), (text, style)), muted(f"{now - started:.0f}s · Esc stops")
+    minutes, seconds = divmod(int(now - started), 60)
+    elapsed = f"{minutes}m {seconds:02}s" if minutes else f"{seconds}s"
+    return plain(f"{spinner} ", "$accent") + plain(text, style), plain(f"{elapsed} · Esc stops", MUTED)

@@ -58,6 +58,9 @@ class Turns:
             for text in rest:
                 self.session.queue(text)
 
+    def unqueue(self) -> None:
+        self._hand_back(self.session.take_queued(), False)
+
     def interrupt(self) -> None:
         for task in self._tasks:
             if not task.cancelling():  # a second Escape must not cut the clean-up short
@@ -89,7 +92,7 @@ class Turns:
     def _finished(self, task: asyncio.Task[bool]) -> None:
         self._tasks.remove(task)
         if task.cancelled() or not task.result():
-            self._hand_back(self.session.take_queued(), False)
+            self.unqueue()
         self.send_queued()
         self._on_change()
 

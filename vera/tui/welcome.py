@@ -16,7 +16,7 @@ def greeting(folder: Path) -> Item:
     place = f"~/{folder.relative_to(Path.home())}".removesuffix("/.") if folder.is_relative_to(Path.home()) else folder
     return Fixed(
         Heading("◆", "primary", "Vera", str(place), __version__),
-        Words("/ commands · @ files · ! shell · /help for keys", "muted"),
+        Words("/ commands · @ files · ! shell · Tab opens results · /help for keys", "muted"),
     )
 
 

@@ -10,7 +10,7 @@ from vera.config.schema import Config
 from vera.config.settings import Temporary
 from vera.context.report import CATEGORIES, Point, Report
 from vera.messages.chat import ToolCall, Usage
-from vera.messages.entries import AssistantEntry, ResultEntry, UserEntry
+from vera.messages.entries import AssistantEntry, CompactionEntry, ResultEntry, UserEntry
 from vera.tui.screens import charts
 
 ODD = "[/x] [a=b,\n\x1b[2J[/"
@@ -40,6 +40,17 @@ async def test_the_categories_add_up_to_the_meter_and_nothing_is_sent(opened):
         assert sum(sizes) == 16384
         assert f"{vera.session.meter().removeprefix('ctx ')}  {sum(sizes[:-2]):,}" in vera.screen
         assert not vera.server.requests
+
+
+async def test_the_legend_names_every_mark_at_80_columns(opened):
+    def prepare(session):
+        results(("bash", "make", "word " * 900))(session)
+        session.context.trim_item(session.context.report().largest[0].id)
+        session.context.restore()
+        session.conversation.append(CompactionEntry(method="mechanical"))
+
+    async with opened("/context", prepare=prepare) as vera:
+        await vera.sees("△ trim ↺ restore ▲ summary")
 
 
 async def test_it_works_with_no_model_and_no_messages(opened):

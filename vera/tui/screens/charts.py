@@ -1,5 +1,6 @@
 """The drawings of /context, as lines of text. Each reads without colour too."""
 
+from collections import Counter
 from collections.abc import Sequence
 from itertools import groupby
 
@@ -7,7 +8,7 @@ from textual.content import Content
 
 from vera.config.units import round_size
 from vera.context.report import CATEGORIES, Point, Report
-from vera.tui.screens.cells import FAINT, MUTED, cell, lines, plain
+from vera.tui.cells import FAINT, MUTED, cell, lines, plain
 
 RESERVE, FREE = "Reply reserve", "Free"
 _COLOURS = ("$secondary 60%", "$secondary", "$warning", "$success", "$primary", "$accent 55%", "$accent", "$error")
@@ -122,13 +123,15 @@ def history(report: Report, width: int, height: int) -> list[Content]:
         scale = policy.trigger if level == trigger_level else top if level == levels - 1 else 0
         rows.append(cell(round_size(scale) if scale else "", _AXIS - 1, MUTED, "right").pad_right(1) + _line(area))
     axis = [(_MARKS[mark][0], _MARKS[mark][2]) if mark else ("─", FAINT) for _, mark in columns]
-    return [*rows, _line(axis).pad_left(_AXIS), _legend(points).pad_left(_AXIS)]
+    return [*rows, _line(axis).pad_left(_AXIS), _legend(points, width)]
 
 
-def _legend(points: Sequence[Point]) -> Content:
-    kinds = [_MARKS[point.mark] for point in points if point.mark in _MARKS]
-    counts = (
-        plain(f"{kind[0]} ", kind[2]) + plain(f"{kind[1]} ×{kinds.count(kind):,}", MUTED)
-        for kind in dict.fromkeys(kinds)
-    )
-    return Content("  ").join(counts) or plain("nothing compacted yet", MUTED)
+def _legend(points: Sequence[Point], width: int) -> Content:
+    """It starts under the axis if there is room, and leaves the counts out if there is none for them."""
+    kinds = Counter(_MARKS[point.mark] for point in points if point.mark in _MARKS)
+    names = [plain(f"{sign} ", colour) + plain(name, MUTED) for sign, name, colour in kinds]
+    counted = (name + plain(f" ×{count:,}", MUTED) for name, count in zip(names, kinds.values(), strict=True))
+    legend = Content("  ").join(counted) or plain("nothing compacted yet", MUTED)
+    if legend.cell_length > width:
+        legend = Content("  ").join(names)
+    return legend.pad_left(max(min(_AXIS, width - legend.cell_length), 0))

@@ -6,7 +6,7 @@ from textual.content import Content
 
 from vera.agent.session import Session
 from vera.config.overrides import value_of
-from vera.tui.screens.cells import MUTED, NOTHING, plain, ticked
+from vera.tui.cells import MUTED, NOTHING, plain, ticked
 from vera.tui.screens.picker import Picker
 
 Meanings = Mapping[str | bool | None, str]  # what each value means; None is the default

@@ -11,11 +11,12 @@ from textual.content import Content
 from vera.agent.session import Session
 from vera.context.report import Row
 from vera.text import one_line
+from vera.tui.cells import MUTED, NOTHING, cell, dollars, lines, plain, spread
 from vera.tui.screens import charts
-from vera.tui.screens.cells import MUTED, NOTHING, cell, lines, plain, spread
 from vera.tui.screens.page import PageScreen
 from vera.tui.screens.picker import Picker
-from vera.tui.screens.sheet import Drawn, bind
+from vera.tui.screens.sheet import bind
+from vera.tui.screens.widgets import Drawn
 
 GAP = 3
 PANEL_HEIGHT = 10  # a line for each category
@@ -72,7 +73,7 @@ class ContextScreen(Picker[Row, None]):
     def _cost(self) -> Content:
         spend = self._spend
         hits = "–" if spend.cache_hit is None else f"{spend.cache_hit:.0%}"
-        cost = "–" if spend.cost is None else f"{'~' * spend.estimated}${spend.cost:,.2f}"
+        cost = "–" if spend.cost is None else dollars(spend.cost, estimated=spend.estimated)
         return Content.assemble(("cache hits ", MUTED), hits, ("   cost ", MUTED), cost)
 
     def _pins(self) -> Content:

@@ -12,9 +12,10 @@ from vera.config.settings import Settings
 from vera.errors import UsageError
 from vera.providers.discovery import add_endpoint
 from vera.providers.endpoints import HOSTED
-from vera.tui.screens.cells import MUTED, cell, plain
+from vera.tui.cells import MUTED, cell, plain
 from vera.tui.screens.picker import Picker
-from vera.tui.screens.sheet import Field, Paragraph, Sheet, bind, caught_up
+from vera.tui.screens.sheet import Sheet, bind
+from vera.tui.screens.widgets import Field, Paragraph, caught_up
 
 APIS = {
     "openai-chat": "llama.cpp, vLLM, LM Studio and most others",

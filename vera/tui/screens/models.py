@@ -8,9 +8,9 @@ from textual.content import Content
 from vera.agent.session import Session
 from vera.config.units import round_size
 from vera.providers.connect import connect
-from vera.providers.discovery import USUAL_LOCAL_SERVERS, Offer, Problem, discover
+from vera.providers.discovery import Offer, Problem
 from vera.text import one_line
-from vera.tui.screens.cells import MUTED, cell, lines, matches, plain, ticked
+from vera.tui.cells import MUTED, cell, lines, matches, plain, ticked
 from vera.tui.screens.endpoint import EndpointScreen
 from vera.tui.screens.picker import Picker
 
@@ -43,9 +43,8 @@ class ModelScreen(Picker[Offer | str, None]):
         self.run_worker(self._discover(), exclusive=True)
 
     async def _discover(self) -> None:
-        servers = cast("VeraApp", self.app).local_servers
         with self.reporting():
-            async for found in discover(self.session.settings, USUAL_LOCAL_SERVERS if servers is None else servers):
+            async for found in cast("VeraApp", self.app).discover(self.session):
                 if isinstance(found, Problem):
                     self._problems.append(found)
                 else:

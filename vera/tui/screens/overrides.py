@@ -10,9 +10,9 @@ from vera.agent.session import Session
 from vera.config.overrides import Row, Value, rows
 from vera.errors import UsageError
 from vera.text import plural
-from vera.tui.screens.cells import MUTED, lines, plain, ticked
+from vera.tui.cells import MUTED, lines, plain, ticked
+from vera.tui.screens.confirm import Confirm
 from vera.tui.screens.picker import Picker
-from vera.tui.screens.sheet import Confirm
 
 RESET = "Reset all to defaults"
 

@@ -12,8 +12,9 @@ from textual.widget import Widget
 
 from vera.agent.session import Session
 from vera.messages.events import Appended, Changed, Event, Reloaded
-from vera.tui.screens.cells import MUTED, NOTHING, lines, plain
-from vera.tui.screens.sheet import Field, Paragraph, Result, Sheet, bind, caught_up
+from vera.tui.cells import MUTED, NOTHING, lines, plain
+from vera.tui.screens.sheet import Result, Sheet, bind
+from vera.tui.screens.widgets import Field, Paragraph, caught_up
 
 Option = TypeVar("Option")
 

@@ -9,9 +9,10 @@ from textual.content import Content
 
 from vera.agent.session import Session
 from vera.store.shelf import Listing
-from vera.tui.screens.cells import MUTED, ago, cell, lines, matches, plain
+from vera.tui.cells import MUTED, ago, cell, lines, matches, plain
+from vera.tui.screens.confirm import Confirm
 from vera.tui.screens.picker import Picker
-from vera.tui.screens.sheet import Confirm, bind
+from vera.tui.screens.sheet import bind
 
 
 def _in_bytes(size: int) -> str:

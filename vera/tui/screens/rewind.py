@@ -8,7 +8,7 @@ from textual.content import Content
 from vera.agent.session import Session
 from vera.messages.entries import UserEntry
 from vera.text import one_line, plural
-from vera.tui.screens.cells import MUTED, ago, cell, lines, matches, plain
+from vera.tui.cells import MUTED, ago, cell, lines, matches, plain
 from vera.tui.screens.picker import Picker
 
 COMMANDS_STAY = "What commands did is not undone."

@@ -8,8 +8,8 @@ from textual.screen import Screen
 
 from vera.agent.session import Session
 from vera.config.overrides import rows
+from vera.tui.cells import MUTED, cell, plain
 from vera.tui.screens.auto_compact import AutoCompactScreen
-from vera.tui.screens.cells import MUTED, cell, plain
 from vera.tui.screens.choice import ChoiceScreen, Meanings, name_of
 from vera.tui.screens.models import ModelScreen
 from vera.tui.screens.overrides import OverridesScreen

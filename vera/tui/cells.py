@@ -1,4 +1,4 @@
-"""Text for screens. Whatever passes through here is cleaned and is never read as markup."""
+"""Text for widgets. Whatever passes through here is cleaned and is never read as markup."""
 
 import time
 from typing import Literal
@@ -44,6 +44,10 @@ def ago(moment: float) -> str:
         if seconds >= length:
             return f"{seconds // length:.0f} {unit} ago"
     return "just now"
+
+
+def dollars(cost: float, *, estimated: bool) -> str:
+    return f"{'~' * estimated}${cost:,.{2 if cost >= 0.1 or not cost else 4}f}"
 
 
 def matches(typed: str, text: str) -> bool:

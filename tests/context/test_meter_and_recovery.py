@@ -3,6 +3,7 @@ import pytest
 from tests.support.server import Canned
 from tests.support.talk import SUMMARY, chat, compactions, is_summary, notices, prose, reader, steps, summaries, talker
 from vera.commands.registry import run_command
+from vera.errors import ContextError
 from vera.messages.entries import AssistantEntry
 
 TOO_LONG = Canned("Your input exceeds the context window of this model", status=400)
@@ -126,3 +127,22 @@ async def test_the_figure_is_the_same_after_a_resume_and_follows_new_instruction
     await session.aclose()
     (folder / "AGENTS.md").write_text(prose(3000))
     assert (await open_session(resume=True)).context.figure() > figure + 2900
+
+
+async def test_one_overflow_that_no_compaction_can_help_leaves_the_window_as_it_was(serve, open_session):
+    serve(["Hello.", TOO_LONG, TOO_LONG], window=32768)
+    session = await open_session()
+    await chat(session, 1)
+    assert not await session.send(prose(9000))
+    assert "exceeds the context window" in notices(session)[-1] and session.policy.window == 32768
+
+
+@pytest.mark.parametrize("tokens", range(6500, 7200, 100))
+async def test_a_message_near_the_limit_is_either_sent_or_handed_back(serve, open_session, tokens):
+    server = serve(talker(), window=8192)
+    session = await open_session()
+    await chat(session, 5)
+    try:
+        assert await session.send(text := prose(tokens)) and server.requests[-1].last.text == text
+    except ContextError:
+        assert len(session.rewind_points()) == 5

@@ -13,7 +13,7 @@ from vera.context.cap import result_limit
 from vera.context.manager import ContextManager
 from vera.context.recovery import recover
 from vera.context.window import Preamble, Window
-from vera.errors import ModelError
+from vera.errors import ContextError, ModelError, Overflow, PayloadTooLarge
 from vera.messages.chat import Model, Request, Retrying, StreamEvent, TextDelta
 from vera.messages.entries import AssistantEntry, NoticeEntry, UserEntry
 from vera.messages.events import Appended, Listener
@@ -98,16 +98,21 @@ class Agent:
     async def _step(self) -> AssistantEntry:
         model = self._host.active_model()
         await model.describe()
-        recoveries = 0
-        while True:
-            request = await self.context.next_request(serial=model.info.serial and self._summarises_itself())
-            try:
-                return await self._ask(model, request)
-            except ModelError as error:
-                recoveries += 1
-                if recoveries > RECOVERIES or not await recover(self.context.compactor, error):
-                    self.window.suspected_limit = None  # shrinking did not help, so size was not the trouble
-                    raise
+        refusals: list[ModelError] = []
+        try:
+            while True:
+                request = await self.context.next_request(serial=model.info.serial and self._summarises_itself())
+                try:
+                    return await self._ask(model, request)
+                except ModelError as error:
+                    refusals.append(error)
+                    if len(refusals) > RECOVERIES or not await recover(self.context.compactor, error):
+                        raise
+        except (ModelError, ContextError) as error:
+            if refusals and isinstance(refusals[0], Overflow | PayloadTooLarge) and self.window.policy.auto:
+                self.window.suspected_limit = None  # shrinking did not help, so the guess behind it was wrong
+                raise refusals[-1] from error
+            raise
 
     def _summarises_itself(self) -> bool:
         """Whether a summary would go to the server that is doing the work."""

@@ -48,6 +48,11 @@ def record_tokens(summary: str, ledger: str) -> int:
     return count(summary_text(summary, ledger)) + PER_MESSAGE
 
 
+def smallest_record(frame: Frame) -> int:
+    """The least that all the history can shrink to."""
+    return record_tokens("", write_ledger(frame, (), LEDGER_SPACES[-1])) + SMALLEST_SUMMARY
+
+
 def retained_from(frame: Frame) -> int:
     """The id at which the turns that should stay whole begin."""
     first_turn = frame.turn - frame.policy.retained_turns + 1

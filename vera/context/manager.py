@@ -5,9 +5,9 @@ from contextlib import AbstractContextManager
 
 from vera.config.policy import PIN_SHARE
 from vera.context.compactor import Compactor
-from vera.context.cut import how_to_make_room
+from vera.context.cut import how_to_make_room, smallest_record
 from vera.context.drafts import measured
-from vera.context.items import Item, measure, message_of
+from vera.context.items import Item, measure, message_of, total
 from vera.context.notes import note_for
 from vera.context.projection import Projection
 from vera.context.report import Report, build_report, full_text
@@ -40,11 +40,12 @@ class ContextManager:
         if self.figure() + (entry.tokens or measure(message_of(entry), guess)) > policy.share(0.5):
             frame = self.window.frame()
             entry = self.window.counted(entry)  # in earnest, now that it matters
-            fixed, size = frame.size(0), frame.size(entry.tokens + sum(pin.tokens for pin in frame.pins))
-            if size > policy.largest_request:
+            fixed, message = frame.size(0), frame.size(entry.tokens) - frame.size(0)
+            history = min(total(frame.items), smallest_record(frame))
+            if frame.size(entry.tokens + history) > policy.largest_request:
                 raise ContextError(
-                    f"Not sent: the message takes {size - fixed:,} tokens and the instructions and tool definitions "
-                    f"{fixed:,}, which leaves no room for a reply in a window of {policy.working_window:,}. "
+                    f"Not sent: the message takes {message:,} tokens and the instructions and tool definitions "
+                    f"{fixed:,}, which leaves no room to work in a window of {policy.working_window:,}. "
                     + how_to_make_room(frame)
                 )
         self._log.append(entry)

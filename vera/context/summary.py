@@ -1,6 +1,7 @@
 """Asks a model for its part of a summary, and checks the answer."""
 
 import re
+from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -85,14 +86,17 @@ async def _from_a_transcript(frame: Frame, cut: Cut, summariser: Summariser, win
     """Each piece is sent with the summary so far, which it updates."""
     tokens = min(cut.summary_tokens, window // 8)
     ask = _ask(frame, tokens, focus)
-    piece_tokens = max(int(window * 0.9) - 3 * tokens - count(ask) - _ASK_TOKENS, 200)
     items = [item for item in frame.items if item.id < cut.upto or isinstance(item.entry, CompactionEntry)]
+    parts = deque(_parts(items, max(window // 40, 1)))
     summary = ""
-    for piece in _pieces(items, piece_tokens):
+    while parts:
         so_far = f"<summary-so-far>\n{summary}\n</summary-so-far>\n\n" if summary else ""
-        text = f"{so_far}<transcript>\n{piece}\n</transcript>\n\n{ask}"
-        room = max(int((window - count(text) - _ASK_TOKENS) * frame.scale), tokens)
-        request = Request(_TRANSCRIPT_SYSTEM, (), [UserMessage(text)], room=room, aside=True)
+        if count(so_far) > window // 2:
+            raise ModelError("the summary ran far past the size asked for")
+        room = int(window * 0.9) - count(so_far + ask) - _ASK_TOKENS - 2 * tokens
+        text = f"{so_far}<transcript>\n{_take(parts, room).strip()}\n</transcript>\n\n{ask}"
+        reply_room = max(int((window - count(text) - _ASK_TOKENS) * frame.scale), tokens)
+        request = Request(_TRANSCRIPT_SYSTEM, (), [UserMessage(text)], room=reply_room, aside=True)
         summary = await _accepted(summariser, request, cut)
     return summary
 
@@ -107,19 +111,19 @@ def _transcribed(item: Item) -> str:
     return message.text if isinstance(item.entry, CompactionEntry) else f"User: {message.text}"
 
 
-def _pieces(items: Sequence[Item], tokens: int) -> Iterator[str]:
-    piece: list[str] = []
-    used = 0
-    for text in map(_transcribed, items):
-        stride = max(tokens // 4, 1)  # characters, so that one long message can span pieces
-        for part in (f"\n\n{text}"[at : at + stride] for at in range(0, len(text) + 2, stride)):
-            size = count(part)
-            if piece and used + size > tokens:
-                yield "".join(piece).strip()
-                piece, used = [], 0
-            piece.append(part)
-            used += size
-    yield "".join(piece).strip()
+def _parts(items: Sequence[Item], characters: int) -> Iterator[str]:
+    """The transcript in short runs, so that one long message can span requests."""
+    for item in items:
+        text = f"\n\n{_transcribed(item)}"
+        yield from (text[at : at + characters] for at in range(0, len(text), characters))
+
+
+def _take(parts: deque[str], tokens: int) -> str:
+    taken = [parts.popleft()]
+    tokens -= count(taken[0])
+    while parts and (tokens := tokens - count(parts[0])) >= 0:
+        taken.append(parts.popleft())
+    return "".join(taken)
 
 
 async def _accepted(summariser: Summariser, request: Request, cut: Cut) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager
+from dataclasses import replace
 
 from vera.config.policy import PIN_SHARE
 from vera.context.compactor import Compactor
@@ -39,6 +40,7 @@ class ContextManager:
         policy = self.window.policy
         if self.figure() + (entry.tokens or measure(message_of(entry), guess)) > policy.share(0.5):
             frame = self.window.frame()
+            frame = replace(frame, scale=max(frame.scale, 1))  # as the meter will count new text
             entry = self.window.counted(entry)  # in earnest, now that it matters
             fixed, message = frame.size(0), frame.size(entry.tokens) - frame.size(0)
             history = min(total(frame.items), smallest_record(frame))

@@ -118,9 +118,12 @@ async def test_big_arguments_of_old_calls_go_but_stay_valid_and_recallable(serve
 
 async def test_long_past_steps_fold_into_a_line_that_names_the_files_changed(serve, open_session, folder):
     later = reader(folder, tokens=500, calls=9)
-    replies = [*(Canned(calls=[("write", {"path": f"{n}.txt", "content": "x"})]) for n in range(4)), "First answer."]
+    replies = [
+        *(Canned(calls=[("write", {"path": f"{n}.txt", "content": prose(2000, n)})]) for n in range(4)),
+        "First answer.",
+    ]
     server = serve(lambda seen: replies.pop(0) if replies and not is_summary(seen) else later(seen), window=32768)
-    await chat(await open_session(), 6)
+    await chat(await open_session(), 9)
     first, _, folded, answer = steps(server)[-1].messages[:4]
     assert (first.text, answer.text) == ("message 0.", "First answer.")
     assert folded.text == "[trimmed: your 4 tool calls; changed 0.txt, 1.txt, 2.txt, 3.txt; recall id=2 to 9]"

@@ -9,7 +9,7 @@ from vera.messages.chat import AssistantMessage, ToolCall, UserMessage
 from vera.messages.entries import AssistantEntry, ResultEntry, Rewrite, UserEntry
 from vera.text import encodable, one_line, plural
 
-_BIG_VALUE = 160  # characters
+_BIG_VALUE = 120  # characters
 
 
 def pointer(entry_id: int, about: str = "") -> str:
@@ -37,7 +37,7 @@ def _short_value(value: Any, name: str, entry_id: int) -> Any:
     if len(text) < _BIG_VALUE or name == "path":
         return value
     # The start of a file's text says little, but that of a command or a prompt says what it was for.
-    return pointer(entry_id) if name in ("content", "old", "new") else ends(text, 80, 0, entry_id)
+    return pointer(entry_id) if name in ("content", "old", "new") else ends(text, 50, 0, entry_id)
 
 
 def short_arguments(call: ToolCall, entry_id: int) -> str:

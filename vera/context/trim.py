@@ -12,7 +12,7 @@ from vera.messages.entries import AssistantEntry, ResultEntry, Rewrite
 
 BIG = 80  # tokens saved, which with the note makes a result of about a hundred
 STALE = 4  # see Relevance.staleness
-FOLD_AFTER_STEPS = 30
+FOLD_AFTER_STEPS = 20
 SHORTEST_FOLD = 3  # steps
 
 
@@ -48,12 +48,10 @@ class Trimmer:
         recent = [pair for pair in free if _is_recent(pair[0], frame, relevance)]
         left = frame.local(budget) - (_savings(big) - _savings(free))
         over_budget = _savings(recent) > left
-        for item, note in sorted(recent, key=lambda pair: relevance.rank(pair[0])):
-            # What is stale goes even if it would fit: every later request would pay for it.
-            fits = item.saving(note) <= left and relevance.staleness(item) <= STALE
-            if not over_budget or fits or (not urgent and relevance.is_in_use(item)):
-                staying.add(item.id)
-                left -= item.saving(note)
+        staying |= _worth_keeping(recent, left, relevance, urgent) if over_budget else {item.id for item, _ in recent}
+        # A small edit to a file being worked on costs little and is often edited again, so it is not folded either.
+        small = (item for item in frame.items if not item.rewritten and not self._note(item))
+        staying |= {item.id for item in small if relevance.change_of(item) and relevance.staleness(item) <= STALE}
         last_turn = frame.turn - (1 if over_budget else frame.policy.stub_after_turns)
         runs = [(run, fold(run)) for run in _spent_runs(frame, staying, last_turn)]
         settled = staying | {item.id for run, _ in runs for item in run}
@@ -62,6 +60,17 @@ class Trimmer:
         rewrites = tuple(rewrite for _, rewrite in (*runs, *going))
         sizes = gain, _savings(free) - _savings(recent), _savings(big)
         return Pass(rewrites, *(int(size * frame.scale) for size in sizes))
+
+
+def _worth_keeping(pairs: Sequence[tuple[Item, Rewrite]], left: int, relevance: Relevance, urgent: bool) -> set[int]:
+    keeping = set()
+    for item, note in sorted(pairs, key=lambda pair: relevance.rank(pair[0])):
+        # What is stale goes even if it would fit: every later request would pay for it.
+        fits = item.saving(note) <= left and relevance.staleness(item) <= STALE
+        if fits or (not urgent and relevance.is_in_use(item)):
+            keeping.add(item.id)
+            left -= item.saving(note)
+    return keeping
 
 
 def _savings(pairs: Sequence[tuple[Item, Rewrite]]) -> int:

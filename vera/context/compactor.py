@@ -42,6 +42,10 @@ class Compactor:
         self._job: _Job | None = None
         self._in_turn = False
 
+    @property
+    def is_summarising(self) -> bool:
+        return self._job is not None
+
     def _fits(self) -> bool:
         return self.window.figure() <= self.window.policy.room
 

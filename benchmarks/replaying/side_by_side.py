@@ -13,9 +13,12 @@ import time
 from benchmarks.replaying.script import MARK, Script, empty_summary
 from tests.support.server import Canned, StrictServer, count
 from tests.tui.terminal import Terminal
+from vera.config.paths import Paths
+from vera.config.settings import Settings
 
 _ASKS_FOR_SUMMARY = re.compile(r"summar|compact|handover|hand-?off|snapshot", re.I)
 _GAVE_UP = 12  # seconds of silence in an unfinished turn
+_STALLED_TURNS = 3  # in a row, after which the agent is taken to be stuck
 
 
 def _write(path, value):
@@ -24,9 +27,6 @@ def _write(path, value):
 
 
 def _vera(home, server, config):
-    from vera.config.paths import Paths
-    from vera.config.settings import Settings
-
     Settings(Paths.under(home), use_variables=False).save(server.config | config)
     return [sys.executable, "-m", "vera", "--yes"], {}, "ctx"
 
@@ -97,6 +97,7 @@ def replay(agent, recording, root, window, config):
         with Terminal(root / "h", root / "w", saved, env=variables, setup=become) as terminal:
             terminal.wait_for(ready)
             terminal.rest(2)
+            stalled = 0
             for message in script.messages():
                 terminal.type(f"\x1b[200~{message}\x1b[201~")
                 terminal.rest(0.25)
@@ -106,5 +107,8 @@ def replay(agent, recording, root, window, config):
                     terminal.rest(0.02)
                 terminal.output.clear()
                 server.requests.clear()
+                stalled = 0 if script.turn_is_over else stalled + 1
+                if stalled == _STALLED_TURNS:
+                    break
         script.refused = len(server.overflows) + len(server.invalid)
     return script

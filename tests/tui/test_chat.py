@@ -4,6 +4,7 @@ import threading
 import pytest
 
 from tests.support.server import Canned, StrictServer
+from tests.support.talk import is_summary
 from tests.tui.scripts import bash, talk
 from vera.providers.discovery import LocalServer
 
@@ -209,6 +210,21 @@ async def test_escape_stops_a_compaction_with_nothing_changed_or_lost(launch):
         await vera.sees("› held", "The earlier messages are as they were.")
         await vera.until(lambda: vera.draft == "held")
         assert not [entry for entry in vera.session.conversation.entries if entry.type == "compaction"]
+
+
+async def test_a_background_summary_shows_in_the_status_line_while_it_runs(launch):
+    hold = threading.Event()
+
+    def answer(seen):
+        return Canned(SUMMARY, hold=hold) if is_summary(seen) else "Done."
+
+    config = {"compaction": {"trigger_fraction": 0.5}}
+    async with launch(answer, prepare=talk(25), window=8192, config=config) as vera:
+        await vera.send("hi")
+        await vera.sees("Done.", "test/mock · summarising")
+        hold.set()
+        await vera.sees("Summarized the earlier messages")
+        await vera.stops_seeing("· summarising")
 
 
 async def test_a_receipt_opens_to_the_summary_and_compacted_messages_can_be_found(launch):

@@ -44,10 +44,12 @@ def setup(session: "Session", demo: str) -> Content:
     permissions = session.permissions
     mode = "approving all" if permissions.approve_all else "accepting edits" if permissions.accept_edits else ""
     model = one_line(session.model.ref, 200) if session.model else "no model"
+    in_background = session.context.compactor.is_summarising and session.activity != "compacting"
     parts = (
         plain(mode * (not demo), "$warning"),
         plain(demo, "bold $warning") if demo else plain(model, MUTED),
         plain(f"effort {effort}" if effort else "", MUTED),
+        plain("summarising" * in_background, "$secondary"),
     )
     return _DOT.join(part for part in parts if part)
 

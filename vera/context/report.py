@@ -3,14 +3,15 @@
 from collections import Counter
 from dataclasses import dataclass
 from heapq import nlargest
-from typing import Literal
+from operator import attrgetter
+from typing import Literal, NamedTuple
 
 from vera.config.policy import PIN_SHARE, Policy
 from vera.context.items import Item
 from vera.context.tokens import image_tokens
 from vera.context.window import Window
 from vera.messages.chat import AssistantMessage, Message, ToolCall
-from vera.messages.entries import AssistantEntry, CompactionEntry, PinEntry, RestoreEntry, ResultEntry, UserEntry
+from vera.messages.entries import AssistantEntry, CompactionEntry, ResultEntry
 from vera.text import one_line
 
 CATEGORIES = (
@@ -23,12 +24,18 @@ CATEGORIES = (
     "Tool results",
     "Images",
 )
+_CATEGORY_OF = {
+    "user": "Your messages",
+    "pin": "Your messages",
+    "assistant": "Assistant",
+    "result": "Tool results",
+    "compaction": "Summary",
+}
 LARGEST = 50
 Mark = Literal["trim", "summary", "mechanical", "repair", "restore"]
 
 
-@dataclass(frozen=True, slots=True)
-class Point:
+class Point(NamedTuple):
     """One request, or the size just after a compaction."""
 
     tokens: int
@@ -65,14 +72,7 @@ def full_text(message: Message) -> str:
 
 
 def _category(item: Item) -> str:
-    match item.entry:
-        case UserEntry() | PinEntry():
-            return "Your messages"
-        case ResultEntry():
-            return "Tool results"
-        case AssistantEntry(calls=calls):
-            return "Tool calls" if calls else "Assistant"
-    return "Summary"
+    return "Tool calls" if getattr(item.entry, "calls", ()) else _CATEGORY_OF[item.entry.type]
 
 
 def call_label(call: ToolCall) -> str:
@@ -91,22 +91,22 @@ def _label(item: Item) -> str:
     return one_line(item.entry.text, 200)
 
 
-def _local_sizes(window: Window) -> tuple[Counter[str], Counter[str]]:
-    sizes = Counter(dict(zip(CATEGORIES, window.preamble_sizes, strict=False)))
+def _local_sizes(window: Window) -> tuple[dict[str, int], Counter[str]]:
+    sizes = dict.fromkeys(CATEGORIES, 0) | dict(zip(CATEGORIES, window.preamble_sizes, strict=False))
     servers: Counter[str] = Counter()
     for item in window.projection.items:
-        message, tokens = item.message, item.tokens
+        entry, message, tokens = item.entry, item.message, item.tokens
         if isinstance(message, AssistantMessage):
-            # One count covers text and calls, so it is divided by length.
-            arguments = sum(len(call.arguments) for call in message.calls)
-            calls = (tokens - item.replay_tokens) * arguments // (arguments + len(message.text)) if arguments else 0
-            sizes["Tool calls"] += calls
-            sizes["Assistant"] += tokens - calls
-            continue
-        images = image_tokens(message.images) if message.images else 0
-        sizes["Images"] += images
-        sizes[_category(item)] += tokens - images
-        if isinstance(entry := item.entry, ResultEntry) and entry.name.startswith("mcp") and entry.subject:
+            if message.calls:  # one count covers text and calls, so it is divided by length
+                arguments = sum([len(call.arguments) for call in message.calls])
+                calls = (tokens - item.replay_tokens) * arguments // (arguments + len(message.text))
+                sizes["Tool calls"] += calls
+                tokens -= calls
+        elif message.images:
+            sizes["Images"] += (images := image_tokens(message.images))
+            tokens -= images
+        sizes[_CATEGORY_OF[entry.type]] += tokens
+        if entry.type == "result" and entry.name.startswith("mcp") and entry.subject:
             servers[entry.subject.partition("/")[0]] += tokens
     return sizes, servers
 
@@ -114,18 +114,19 @@ def _local_sizes(window: Window) -> tuple[Counter[str], Counter[str]]:
 def _history(window: Window) -> list[Point]:
     points = []
     for entry in window.conversation.live:
-        if isinstance(entry, AssistantEntry):
+        if entry.type == "assistant":
             points.append(Point((entry.usage and entry.usage.input) or entry.request_tokens))
-        elif isinstance(entry, CompactionEntry | RestoreEntry):
-            mark: Mark = entry.method if isinstance(entry, CompactionEntry) else "restore"
-            points += Point(entry.before), Point(entry.after, mark)
+        elif entry.type == "compaction":
+            points += Point(entry.before), Point(entry.after, entry.method)
+        elif entry.type == "restore":
+            points += Point(entry.before), Point(entry.after, "restore")
     return [*points, Point(window.figure())]
 
 
 def build_report(window: Window) -> Report:
     policy, figure, view = window.policy, window.figure(), window.projection
     sizes, servers = _local_sizes(window)
-    scale = figure / sizes.total()
+    scale = figure / sum(sizes.values())
     categories = {name: int(sizes[name] * scale) for name in CATEGORIES}
     categories[max(categories, key=categories.__getitem__)] += figure - sum(categories.values())
     pinned = view.pinned
@@ -140,7 +141,7 @@ def build_report(window: Window) -> Report:
         history=_history(window),
         largest=[
             Row(item.id, _category(item), _label(item), int(item.tokens * scale), item.id in pinned, item.rewritten)
-            for item in nlargest(LARGEST, view.items, key=lambda item: item.tokens)
+            for item in nlargest(LARGEST, view.items, key=attrgetter("tokens"))
         ],
         pinned=sum(pin.tokens for pin in view.pins.values()),
         pin_limit=policy.share(PIN_SHARE),

@@ -5,7 +5,6 @@ import signal
 import socket
 import subprocess
 import time
-from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -15,12 +14,12 @@ from tests.support.server import Canned
 from tests.support.talk import summaries, talker
 
 
-def wait_for(path):
+def wait_until(condition):
     deadline = time.monotonic() + 30
-    while not (path.exists() and path.read_text()):
+    while not (result := condition()):
         assert time.monotonic() < deadline
         time.sleep(0.01)
-    return path.read_text()
+    return result
 
 
 def is_running(pid):
@@ -99,17 +98,13 @@ def test_a_wrong_key_fails_the_turn_and_the_message_is_kept(serve, folder):
 
 @pytest.mark.parametrize(("number", "status"), [(signal.SIGINT, 130), (signal.SIGTERM, 143), (signal.SIGKILL, -9)])
 def test_a_signal_leaves_no_child_and_a_conversation_that_goes_on(serve, folder, number, status):
-    server = serve([Canned(calls=[("bash", {"command": "sleep 60 & echo $! > pid; wait"})]), "Hello."])
+    server = serve([Canned(calls=[("bash", {"command": "sleep 60 & sleep 0.2; echo $! > pid; wait"})]), "Hello."])
     process = start(folder, "--yes", "-p", "go")
-    child = wait_for(folder / "pid").strip()
+    child = wait_until(lambda: (folder / "pid").exists() and (folder / "pid").read_text().strip())
     process.send_signal(number)
     assert finish(process)[0] == status
     assert vera(folder, "-c", "-p", "hi")[:2] == (0, "Hello.\n") and not server.invalid
-    if number == signal.SIGKILL:  # no process can clean up after that
-        with suppress(ProcessLookupError):
-            os.kill(int(child), signal.SIGKILL)
-    else:
-        assert not is_running(child)
+    wait_until(lambda: not is_running(child))
 
 
 def test_a_closed_stdout_is_reported(serve, folder):

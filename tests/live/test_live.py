@@ -102,6 +102,4 @@ async def test_the_figure_is_within_five_per_cent_after_the_first_reply(use, ope
         reply = next(entry for entry in session.conversation.entries[logged:] if isinstance(entry, AssistantEntry))
         errors.append(reply.request_tokens / reply.usage.input - 1)
     print(server, kind, *(f"{error:+.1%}" for error in errors))
-    _, after_first_reply, with_new_text, once_learnt = map(abs, errors)
-    assert after_first_reply <= 0.05 and once_learnt <= 0.05
-    assert with_new_text <= 0.10  # no report has yet shown how the server counts this text apart from the instructions
+    assert all(abs(error) <= 0.05 for error in errors[1:])

@@ -53,6 +53,10 @@ class Watchdog:
         self._sessions: set[int] = set()
         self._shell: subprocess.Popen[bytes] | None = None
 
+    def wake(self) -> None:
+        """Call before starting a command, or it would run unwatched for as long as the shell takes to start."""
+        self._tell()
+
     def watch(self, session: int) -> None:
         self._sessions.add(session)
         self._tell()

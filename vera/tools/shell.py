@@ -67,6 +67,7 @@ class _Command:
         self._progress = progress
         self._report: asyncio.TimerHandle | None = None
         self._drained = self._loop.create_future()
+        watchdog.wake()
         self._process = subprocess.Popen(
             [_shell(), "-c", command],
             bufsize=0,

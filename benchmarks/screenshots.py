@@ -15,7 +15,7 @@ from vera.tui.app import VeraApp
 from vera.tui.theme import PALETTES
 
 IMAGES = Path(__file__).parent.parent / "docs" / "images"
-CHAT_SIZE, CONTEXT_SIZE = (100, 32), (100, 27)
+SIZE = (100, 32)
 CHAT_TURNS = 2  # the second ends with an edit, a capped result and a trim in sight
 WIDTH, HEIGHT, BASELINE, BORDER = 9, 20, 15, 14  # pixels
 FONTS = "ui-monospace, 'SF Mono', Menlo, 'Cascadia Mono', Consolas, 'DejaVu Sans Mono', monospace"
@@ -85,7 +85,7 @@ def save(app: VeraApp, name: str, title: str) -> None:
 
 async def shoot(tour: Tour) -> None:
     app = VeraApp(tour.open_session)
-    async with app.run_test(size=CHAT_SIZE) as pilot:
+    async with app.run_test(size=SIZE) as pilot:
         await app.chat.opened.wait()
         assert app.home
         turns = app.home.turns
@@ -97,7 +97,6 @@ async def shoot(tour: Tour) -> None:
                 save(app, "chat.svg", "Vera's chat, in the demo")
 
         await tour.play(send)
-        await pilot.resize_terminal(*CONTEXT_SIZE)
         app.run_command("/context")
         await pilot.pause(0.5)
         save(app, "context.svg", "Vera's /context screen, in the demo")

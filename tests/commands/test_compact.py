@@ -174,3 +174,15 @@ async def test_compaction_runs_between_turns_and_can_be_stopped(talked):
         task.cancel()
         await asyncio.wait([task])
     assert session.activity == "idle" and not compactions(session) and not notices(session)
+
+
+@pytest.mark.parametrize(("turns", "drops"), [(5, False), (9, True)])
+async def test_mechanical_compaction_drops_steps_only_when_shortening_is_not_enough(serve, open_session, turns, drops):
+    server = serve(talker(), window=8192)
+    session = await open_session()
+    await session.send(prose(300))
+    await chat(session, turns - 1)
+    await run_command(session, "/compact --conservative")
+    (done,) = compactions(session)
+    assert (done.after < session.policy.target) == drops
+    assert ("Answer to message 0" not in (await next_request(session, server)).text) == drops

@@ -15,7 +15,7 @@ from vera.agent.session import Session
 from vera.commands.registry import run_command
 from vera.config.paths import Paths
 from vera.config.settings import Settings
-from vera.context.report import full_text
+from vera.context.items import full_text
 from vera.errors import ContextError
 
 COMMANDS = ["/compact", "/compact --aggressive", "/compact --conservative", "/compact --restore", "/pin keep this"]

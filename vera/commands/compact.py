@@ -76,6 +76,7 @@ def _preview(session: Session, draft: CompactionEntry) -> Preview:
     window = session.agent.window
     frame, planned_at = window.frame(), (session.conversation, len(session.conversation.entries))
     after = {item.id: item for item in compacted(frame.items, draft)}
+    gone = [item for item in frame.items if item.id not in after]
     shortened = {rewrite.target for rewrite in draft.rewrites}
 
     def apply(summary: str | None = None) -> None:
@@ -88,10 +89,10 @@ def _preview(session: Session, draft: CompactionEntry) -> Preview:
     return Preview(
         before=draft.before,
         after=draft.after,
-        goes=_tally([item for item in frame.items if item.id not in after], frame.scale)
+        goes=_tally([item for item in gone if not item.is_request], frame.scale)
         + _tally([item for item in frame.items if item.id in shortened], frame.scale, "shortened: "),
         stays=_tally([item for item in frame.items if item.id in after and item.id not in shortened], frame.scale)
-        + ["the ledger: your earlier messages, pins and file names"] * bool(draft.ledger),
+        + _tally([item for item in gone if item.is_request], frame.scale, "in the ledger: "),
         summary=draft.summary if draft.method == "summary" else detail(draft),
         editable=draft.method == "summary",
         apply=apply,

@@ -97,6 +97,11 @@ def message_of(entry: Sent) -> Message:
     assert_never(entry)
 
 
+def full_text(message: Message) -> str:
+    calls = message.calls if isinstance(message, AssistantMessage) else ()
+    return "\n".join(filter(None, (message.text, *(f"{call.name} {call.arguments}" for call in calls))))
+
+
 def measure(message: Message, counter: Callable[[str], int] = count) -> int:
     """The tokens of a message, apart from any replayed reasoning."""
     tokens = PER_MESSAGE + counter(message.text)

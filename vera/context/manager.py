@@ -8,10 +8,10 @@ from vera.config.policy import PIN_SHARE
 from vera.context.compactor import Compactor
 from vera.context.cut import how_to_make_room, smallest_record
 from vera.context.drafts import measured
-from vera.context.items import Item, measure, message_of, total
+from vera.context.items import Item, full_text, measure, message_of, total
 from vera.context.notes import note_for
 from vera.context.projection import Projection
-from vera.context.report import Report, build_report, full_text
+from vera.context.report import Report, build_report
 from vera.context.summary import Summariser
 from vera.context.tokens import guess
 from vera.context.window import Window

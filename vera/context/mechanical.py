@@ -54,7 +54,9 @@ def plan_mechanical(frame: Frame, mode: Mode, limit: int, *, shorten_user: bool)
 
 def _drop(frame: Frame, boundary: int, limit: int) -> tuple[Cut, str]:
     size, goal = total(frame.items), frame.history_within(frame.policy.target)
-    if size <= goal:
+    # Dropping is a last resort: anything will do that does not soon set off the next compaction.
+    enough = frame.history_within(min(limit, (frame.policy.target + frame.policy.trigger) // 2))
+    if size <= enough:
         return Cut(0), ""
     first = frame.items[0].entry
     summary = first.summary if isinstance(first, CompactionEntry) else ""
@@ -63,9 +65,8 @@ def _drop(frame: Frame, boundary: int, limit: int) -> tuple[Cut, str]:
     least = size - total(older) + record if older else size
     if least <= goal:
         return Cut(_first_to_stay(older, size + record - goal, boundary)), summary
-    # The latest turns are left alone unless they would set off the next compaction at once.
-    if min(least, size) <= frame.history_within(min(limit, (frame.policy.target + frame.policy.trigger) // 2)):
-        return (Cut(boundary), summary) if least < size else (Cut(0), "")
+    if least <= enough:
+        return Cut(boundary), summary
     try:
         cut = plan_cut(replace(frame, policy=replace(frame.policy, word_cap=len(summary) + 1)), limit)
     except NothingToCompact:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from vera.context.items import Item, Sent, measure, message_of, pinned_line, total
+from vera.context.items import Item, Sent, full_text, measure, message_of, pinned_line, total
 from vera.messages.chat import AssistantMessage, ToolCall
 from vera.messages.entries import (
     AssistantEntry,
@@ -56,7 +56,7 @@ class Projection:
             case PinEntry():
                 self.pins[entry.id] = entry
                 source = self.find(entry.target) if entry.target else None
-                if source is None or source.rewritten:
+                if source is None or entry.text not in full_text(source.message):
                     self._held.append(entry)
             case UnpinEntry():
                 self._unpin(entry.target)

@@ -10,7 +10,7 @@ from vera.config.policy import PIN_SHARE, Policy
 from vera.context.items import Item
 from vera.context.tokens import image_tokens
 from vera.context.window import Window
-from vera.messages.chat import AssistantMessage, Message, ToolCall
+from vera.messages.chat import AssistantMessage, ToolCall
 from vera.messages.entries import AssistantEntry, CompactionEntry, ResultEntry
 from vera.text import one_line
 
@@ -64,11 +64,6 @@ class Report:
     largest: list[Row]
     pinned: int
     pin_limit: int
-
-
-def full_text(message: Message) -> str:
-    calls = message.calls if isinstance(message, AssistantMessage) else ()
-    return "\n".join(filter(None, (message.text, *(f"{call.name} {call.arguments}" for call in calls))))
 
 
 def _category(item: Item) -> str:

@@ -27,7 +27,7 @@ class Printer:
             case Notice(text):
                 self.notice(text)
             case Retrying(reason, seconds):
-                self.notice(f"{reason} Retrying in {seconds:.0f} s.")
+                self.notice(f"{reason} Retrying in {seconds:.1f} s.")
 
     def _entry(self, entry: Entry) -> None:
         if self._jsonl:

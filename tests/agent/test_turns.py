@@ -204,6 +204,25 @@ class TestSubagents:
         await chat(await open_session(approve_all=False), 1)
         assert "--yes" in server.requests[-1].last.text and not (folder / "made").exists() and not server.overflows
 
+    async def test_their_failed_summary_does_not_hold_back_the_parents(self, serve, open_session):
+        def answer(seen):
+            is_parent = "task" in seen.tools
+            if is_summary(seen):
+                return SUMMARY if is_parent else ""
+            if not is_parent:
+                done = any("Could not summarize" in text for text in notices(session))
+                return "The answer." if done else Canned(prose(200, seen.tokens), [("glob", {"pattern": "*"})])
+            if seen.last.text == "delegate":
+                return Canned(prose(1300), [("task", {"prompt": "Look into it"})])
+            return prose(1150, seen.tokens) if seen.last.role == "user" else "Done."
+
+        serve(answer, window=8192)
+        session = await open_session()
+        await chat(session, 4)
+        assert await session.send("delegate")
+        await session.context.compactor.finish()
+        assert compactions(session, "summary") and not compactions(session, "mechanical")
+
     async def test_an_interrupt_stops_them_and_their_edits_can_be_undone(self, serve, open_session, folder):
         write = Canned(calls=[("write", {"path": "made", "content": "x"})])
         serve(self.delegating(lambda seen: Canned(hold=threading.Event()) if seen.last.role == "tool" else write))

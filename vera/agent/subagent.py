@@ -1,5 +1,7 @@
 """The `task` tool: the same loop in a log of its own, of which the parent gets only the answer."""
 
+from dataclasses import replace
+
 from vera.agent.host import Host
 from vera.agent.loop import Agent
 from vera.context.report import call_label
@@ -34,7 +36,8 @@ async def run_subagent(
             case AssistantEntry(model=model, usage=usage) | SpendEntry(model=model, usage=usage) if usage:
                 parent.append(SpendEntry(purpose="task", model=model, usage=usage))
             case NoticeEntry(failure=failure) as notice if failure:
-                parent.append(notice)
+                # Marked, or the parent would take it for a failure of its own and put off its next summary.
+                parent.append(replace(notice, text=f"In a subagent: {notice.text}"))
 
     conversation = Conversation.start(parent.path / "tasks", host.folder)
     conversation.outputs = parent.outputs  # where the parent may read, and where /rewind looks

@@ -41,7 +41,7 @@ class ContextManager:
         if self.figure() + (entry.tokens or measure(message_of(entry), guess)) > policy.share(0.5):
             frame = self.window.frame()
             frame = replace(frame, scale=max(frame.scale, 1))  # as the meter will count new text
-            entry = self.window.counted(entry)  # in earnest, now that it matters
+            entry = entry if entry.tokens else self.window.counted(entry)  # a guess will not do now
             fixed, message = frame.size(0), frame.size(entry.tokens) - frame.size(0)
             history = min(total(frame.items), smallest_record(frame))
             if frame.size(entry.tokens + history) > policy.largest_request:

@@ -7,11 +7,11 @@ from dataclasses import dataclass, replace
 from vera.config.schema import Mode
 from vera.context.cut import Cut, NothingToCompact, plan_cut, record_tokens, retained_from
 from vera.context.items import Item, steps, total
-from vera.context.notes import ends, pointer, short_arguments, without_attachments
+from vera.context.notes import ends, pointer, result_note, short_arguments, without_attachments
 from vera.context.window import Frame
 from vera.messages.chat import AssistantMessage
 from vera.messages.entries import AssistantEntry, CompactionEntry, ResultEntry, Rewrite, UserEntry
-from vera.text import one_line, plural
+from vera.text import one_line
 
 
 @dataclass(frozen=True, slots=True)
@@ -105,8 +105,7 @@ def _shortened(
             later = successes.get((entry.name, entry.subject))
             return item.rewrite(_failure(entry, resolved=later is not None and later.id > entry.id))
         case ResultEntry() as entry, _:
-            lines = pointer(entry.id, plural(entry.text.count("\n") + 1, "line"))
-            return item.rewrite(short(entry.text, limits.result) if limits.result else lines)
+            return item.rewrite(short(entry.text, limits.result) if limits.result else result_note(entry))
     return None
 
 

@@ -139,7 +139,8 @@ class Window:
 
     def figure(self) -> int:
         """The size of the next request."""
-        return self.meter.figure(self.model_ref, sum(self.preamble_sizes), self.projection.tokens)
+        fixed = sum(self.preamble_sizes)  # first, because it may replace the meter and the projection
+        return self.meter.figure(self.model_ref, fixed, self.projection.tokens)
 
     def frame(self) -> Frame:
         self._stop_guessing()

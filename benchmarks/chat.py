@@ -13,8 +13,8 @@ from tests.support.server import Canned, StrictServer
 from tests.tui.terminal import Terminal
 from vera.config.paths import Paths
 from vera.messages.entries import AssistantEntry, UserEntry
-from vera.store.shelf import Shelf
-from vera.tui.completion import FileIndex
+from vera.store.conversations import Shelf
+from vera.tui.chat.completion import FileIndex
 
 Figures = Iterator[tuple[str, float, str]]
 KEYS = [chr(code) for code in range(0x430, 0x450)] + [chr(code) for code in range(0x3B1, 0x3C9)]

@@ -11,7 +11,7 @@ from vera.config.paths import Paths
 from vera.messages.chat import ToolCall
 from vera.messages.entries import ResultEntry, UserEntry
 from vera.store.conversation import Conversation
-from vera.tools.permissions import Permissions
+from vera.tools.permissions.rules import Permissions
 from vera.tools.toolbox import Toolbox
 
 COMMON_WORDS = ["self", "return", "value", "error", "test", "import"]

@@ -11,7 +11,7 @@ from tests.tui.terminal import Terminal
 from vera.config.paths import Paths
 from vera.messages.chat import ToolCall, Usage
 from vera.messages.entries import AssistantEntry, ResultEntry, UserEntry
-from vera.store.shelf import Shelf
+from vera.store.conversations import Shelf
 
 ROUNDS = 7
 NO_LOCAL_SERVERS = "from vera.providers.endpoints import LOCAL; LOCAL.clear()"

@@ -17,7 +17,7 @@ from vera.config.settings import Settings
 from vera.context.tokens import count
 from vera.messages.events import Appended
 from vera.store.conversation import Conversation
-from vera.store.shelf import Shelf
+from vera.store.conversations import Shelf
 
 
 def answer(seen):

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from vera.errors import StoreError
 from vera.messages.entries import UserEntry
 from vera.store.conversation import Conversation
-from vera.store.shelf import Shelf
+from vera.store.conversations import Shelf
 
 TEXTS = ["one", "two \u2028 \x85 \r\n é", "three"]
 

@@ -9,7 +9,7 @@ from vera.config.paths import Paths
 from vera.messages.chat import ToolCall
 from vera.messages.entries import ResultEntry
 from vera.store.conversation import Conversation
-from vera.tools.permissions import Permissions
+from vera.tools.permissions.rules import Permissions
 from vera.tools.toolbox import Toolbox
 
 PAGE_BYTES = 2000

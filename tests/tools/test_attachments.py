@@ -4,7 +4,7 @@ import pytest
 from PIL import Image
 
 from vera.errors import UsageError
-from vera.tools.images import LONGEST_SIDE, SENT_LIMIT
+from vera.tools.files.images import LONGEST_SIDE, SENT_LIMIT
 
 
 def picture(kit, name, size=(40, 30), **options):

@@ -66,7 +66,7 @@ def test_broken_configuration_is_reported_on_a_restored_terminal(home, folder):
 
 def test_a_crash_names_its_place_but_no_variable_and_no_key(home, folder):
     fault = (
-        "from vera.tui.pager import Pager; "
+        "from vera.tui.transcript.pager import Pager; "
         "Pager.unfold_all = lambda self, hidden='a' + ' local': {}[os.environ['OPENAI_API_KEY']]"
     )
     env = {"OPENAI_API_KEY": "sk-very-secret"}

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import groupby
 
-from vera.agent.host import Host
+from vera.agent.runtime import Host
 from vera.context.cap import Batch, Capped
-from vera.context.window import Window
+from vera.context.state import Window
 from vera.messages.chat import ToolCall
 from vera.messages.entries import ResultEntry
 from vera.messages.events import Changed, Listener, ToolProgress, ToolStarted

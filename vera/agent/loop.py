@@ -5,14 +5,14 @@ from collections.abc import Awaitable, Callable
 from contextlib import AbstractContextManager, nullcontext
 
 from vera.agent.calls import CallRunner
-from vera.agent.host import Host
 from vera.agent.prompt import system_prompt
+from vera.agent.runtime import Host
 from vera.agent.spend import priced
-from vera.agent.summariser import ModelSummariser
+from vera.agent.summarizer import ModelSummariser
 from vera.context.cap import result_limit
+from vera.context.compaction.recovery import recover
 from vera.context.manager import ContextManager
-from vera.context.recovery import recover
-from vera.context.window import Preamble, Window
+from vera.context.state import Preamble, Window
 from vera.errors import ContextError, ModelError, Overflow, PayloadTooLarge
 from vera.messages.chat import Model, Request, Retrying, StreamEvent, TextDelta
 from vera.messages.entries import AssistantEntry, NoticeEntry, UserEntry

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any, Literal
 
 from vera.agent.calls import INTERRUPTED
-from vera.agent.host import Host
 from vera.agent.loop import Agent
+from vera.agent.runtime import Host
 from vera.agent.spend import Spend
 from vera.agent.subagent import run_subagent
 from vera.config.policy import Policy
@@ -24,10 +24,10 @@ from vera.messages.tooling import Approver, FileChange, ToolOutput
 from vera.providers.connect import connect
 from vera.providers.endpoints import providers
 from vera.store.conversation import Conversation
-from vera.store.shelf import Listing, Shelf
+from vera.store.conversations import Listing, Shelf
 from vera.text import encodable, plural
+from vera.tools.files.undo import undo_changes
 from vera.tools.instructions import project_instructions
-from vera.tools.undo import undo_changes
 
 MAX_MESSAGE = 16 * 1024**2  # characters; four times the largest window
 

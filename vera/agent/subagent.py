@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
-from vera.agent.host import Host
 from vera.agent.loop import Agent
+from vera.agent.runtime import Host
 from vera.context.report import call_label
 from vera.errors import VeraError
 from vera.messages.entries import (

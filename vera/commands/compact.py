@@ -7,8 +7,8 @@ from vera.agent.session import Session
 from vera.commands.compact_flags import CompactFlags, parse
 from vera.commands.outcomes import Outcome, Preview, Say
 from vera.commands.status import auto_compact_state
-from vera.context.cut import NothingToCompact
-from vera.context.drafts import edited
+from vera.context.compaction.cut import NothingToCompact
+from vera.context.compaction.plans import edited
 from vera.context.items import Item
 from vera.context.projection import compacted
 from vera.context.receipts import detail

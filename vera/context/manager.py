@@ -5,16 +5,16 @@ from contextlib import AbstractContextManager
 from dataclasses import replace
 
 from vera.config.policy import PIN_SHARE
-from vera.context.compactor import Compactor
-from vera.context.cut import how_to_make_room, smallest_record
-from vera.context.drafts import measured
+from vera.context.compaction.compactor import Compactor
+from vera.context.compaction.cut import how_to_make_room, smallest_record
+from vera.context.compaction.plans import measured
+from vera.context.compaction.summary import Summariser
 from vera.context.items import Item, full_text, measure, message_of, total
 from vera.context.notes import note_for
 from vera.context.projection import Projection
 from vera.context.report import Report, build_report
-from vera.context.summary import Summariser
+from vera.context.state import Window
 from vera.context.tokens import guess
-from vera.context.window import Window
 from vera.errors import ContextError
 from vera.messages.chat import Request
 from vera.messages.entries import CompactionEntry, PinEntry, RestoreEntry, UnpinEntry, UserEntry

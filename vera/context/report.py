@@ -8,8 +8,8 @@ from typing import Literal, NamedTuple
 
 from vera.config.policy import PIN_SHARE, Policy
 from vera.context.items import Item
+from vera.context.state import Window
 from vera.context.tokens import image_tokens
-from vera.context.window import Window
 from vera.messages.chat import AssistantMessage, ToolCall
 from vera.messages.entries import AssistantEntry, CompactionEntry, ResultEntry
 from vera.text import one_line

@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Iterator
 
 from vera.context.items import measure
-from vera.context.window import Preamble
+from vera.context.state import Preamble
 from vera.demo.script import AFTERWARDS, SUMMARY, TURNS, Step
 from vera.errors import Overflow
 from vera.messages.chat import ModelInfo, Reply, Request, StreamEvent, TextDelta, ToolCall, Usage, UserMessage

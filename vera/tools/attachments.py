@@ -11,8 +11,8 @@ from vera.errors import UsageError
 from vera.messages.chat import Image
 from vera.messages.tooling import ToolOutput
 from vera.tools.action import FAILURES, explain
-from vera.tools.images import SUFFIXES, store_image
-from vera.tools.reading import read
+from vera.tools.files.images import SUFFIXES, store_image
+from vera.tools.files.read import read
 from vera.tools.workspace import Target, Workspace
 
 # A path as it is typed, or as a terminal writes a dropped file: quoted, or with its spaces escaped.

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from vera.text import clean
 from vera.tools.action import FAILURES, ToolError, explain
-from vera.tools.permissions import Permissions
+from vera.tools.permissions.rules import Permissions
 from vera.tools.workspace import Target, is_binary
 
 NAME = "AGENTS.md"

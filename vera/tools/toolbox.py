@@ -12,13 +12,13 @@ from vera.text import one_line
 from vera.tools import specs
 from vera.tools.action import FAILURES, Action, Progress, ToolError
 from vera.tools.attachments import attach
-from vera.tools.changing import prepare_edit, prepare_write
-from vera.tools.mcp import McpHub
-from vera.tools.permissions import Permissions
-from vera.tools.reading import prepare_read
-from vera.tools.recall import prepare_recall
-from vera.tools.searching import prepare_glob, prepare_grep
-from vera.tools.shell import HiddenVariables, prepare_bash
+from vera.tools.files.read import prepare_read
+from vera.tools.files.search import prepare_glob, prepare_grep
+from vera.tools.files.write import prepare_edit, prepare_write
+from vera.tools.mcp.hub import McpHub
+from vera.tools.permissions.rules import Permissions
+from vera.tools.recall.tool import prepare_recall
+from vera.tools.shell.bash import HiddenVariables, prepare_bash
 from vera.tools.workspace import Workspace
 
 TaskRunner = Callable[[str, Progress], Awaitable[ToolOutput]]

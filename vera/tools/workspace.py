@@ -11,7 +11,7 @@ from vera.messages.tooling import Approval
 from vera.store.conversation import Conversation
 from vera.text import encodable
 from vera.tools.action import Question, ToolError
-from vera.tools.permissions import Permissions, within
+from vera.tools.permissions.rules import Permissions, within
 
 _LONGEST_PATH = 4096
 

@@ -16,15 +16,15 @@ from textual.worker import Worker
 
 from vera.errors import VeraError
 from vera.text import clean, plural
-from vera.tui.chat import ChatScreen
-from vera.tui.pager import Pager
+from vera.tui.chat.screen import ChatScreen
 from vera.tui.theme import PALETTES
+from vera.tui.transcript.pager import Pager
 
 if TYPE_CHECKING:
     from vera.agent.session import Session
     from vera.demo.tour import Tour
     from vera.providers.discovery import LocalServer, Offer, Problem
-    from vera.tui.desk import Desk
+    from vera.tui.chat.controller import Desk
 
 _NO_COLOUR = [NoColor()]
 
@@ -68,11 +68,11 @@ class VeraApp(App[None]):
 
     async def _load(self, open_session: Callable[[], "Session"], label: str = "") -> "Desk":
         def load() -> "Session":
-            import_module("vera.tui.desk")
+            import_module("vera.tui.chat.controller")
             return open_session()
 
         session = await asyncio.to_thread(load)
-        from vera.tui.desk import Desk
+        from vera.tui.chat.controller import Desk
 
         desk = Desk(self, session, label)
         desk.show()

@@ -3,7 +3,7 @@ from contextlib import asynccontextmanager
 
 import pytest
 
-from vera.tui.screens.sheet import Sheet
+from vera.tui.screens.base import Sheet
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ from tests.support.server import Canned
 from tests.tui.scripts import talk
 from vera.messages.entries import AssistantEntry, UserEntry
 from vera.store.conversation import Conversation
-from vera.store.shelf import Shelf
+from vera.store.conversations import Shelf
 
 
 @pytest.fixture

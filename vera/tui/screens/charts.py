@@ -8,7 +8,7 @@ from textual.content import Content
 
 from vera.config.units import round_size
 from vera.context.report import CATEGORIES, Point, Report
-from vera.tui.cells import FAINT, MUTED, cell, lines, plain
+from vera.tui.text import FAINT, MUTED, cell, lines, plain
 
 RESERVE, FREE = "Reply reserve", "Free"
 _COLOURS = ("$secondary 60%", "$secondary", "$warning", "$success", "$primary", "$accent 55%", "$accent", "$error")

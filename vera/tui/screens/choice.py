@@ -6,8 +6,8 @@ from textual.content import Content
 
 from vera.agent.session import Session
 from vera.config.overrides import value_of
-from vera.tui.cells import MUTED, NOTHING, plain, ticked
 from vera.tui.screens.picker import Picker
+from vera.tui.text import MUTED, NOTHING, plain, ticked
 
 Meanings = Mapping[str | bool | None, str]  # what each value means; None is the default
 Choice = tuple[str | bool | None, str]

@@ -7,9 +7,9 @@ from textual.app import ComposeResult
 from textual.binding import BindingType
 from textual.content import Content
 
-from vera.tui.cells import plain
-from vera.tui.screens.sheet import Sheet, bind
+from vera.tui.screens.base import Sheet, bind
 from vera.tui.screens.widgets import Paragraph
+from vera.tui.text import plain
 
 
 class Confirm(Sheet[None]):

@@ -11,12 +11,12 @@ from textual.content import Content
 from vera.agent.session import Session
 from vera.context.report import Row
 from vera.text import one_line
-from vera.tui.cells import MUTED, NOTHING, cell, dollars, lines, plain, spread
 from vera.tui.screens import charts
+from vera.tui.screens.base import bind
 from vera.tui.screens.page import PageScreen
 from vera.tui.screens.picker import Picker
-from vera.tui.screens.sheet import bind
 from vera.tui.screens.widgets import Drawn
+from vera.tui.text import MUTED, NOTHING, cell, dollars, lines, plain, spread
 
 GAP = 3
 PANEL_HEIGHT = 10  # a line for each category

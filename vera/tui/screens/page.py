@@ -5,10 +5,10 @@ from typing import ClassVar
 from textual.app import ComposeResult
 from textual.binding import BindingType
 
-from vera.tui.items import Fixed, Item
-from vera.tui.pager import TOP, Pager
-from vera.tui.parts import words
-from vera.tui.screens.sheet import Sheet, bind
+from vera.tui.screens.base import Sheet, bind
+from vera.tui.transcript.items import Fixed, Item
+from vera.tui.transcript.pager import TOP, Pager
+from vera.tui.transcript.parts import words
 
 
 class Reader(Sheet[None]):

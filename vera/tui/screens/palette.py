@@ -6,8 +6,8 @@ from textual.content import Content
 
 from vera.agent.session import Session
 from vera.commands.registry import COMMANDS, Command
-from vera.tui.cells import MUTED, cell, matches, plain
 from vera.tui.screens.picker import Picker
+from vera.tui.text import MUTED, cell, matches, plain
 
 
 class PaletteScreen(Picker[Command, str]):

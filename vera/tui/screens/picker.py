@@ -12,9 +12,9 @@ from textual.widget import Widget
 
 from vera.agent.session import Session
 from vera.messages.events import Appended, Changed, Event, Reloaded
-from vera.tui.cells import MUTED, NOTHING, lines, plain
-from vera.tui.screens.sheet import Result, Sheet, bind
+from vera.tui.screens.base import Result, Sheet, bind
 from vera.tui.screens.widgets import Field, Paragraph, caught_up
+from vera.tui.text import MUTED, NOTHING, lines, plain
 
 Option = TypeVar("Option")
 

@@ -10,12 +10,12 @@ from textual.widgets import TextArea
 
 from vera.commands.outcomes import Preview
 from vera.text import clean
-from vera.tui.cells import MUTED, plain
-from vera.tui.items import Fixed, Growing, Item
-from vera.tui.parts import Words, words
+from vera.tui.screens.base import Sheet, bind
 from vera.tui.screens.page import Reader
-from vera.tui.screens.sheet import Sheet, bind
 from vera.tui.screens.widgets import caught_up
+from vera.tui.text import MUTED, plain
+from vera.tui.transcript.items import Fixed, Growing, Item
+from vera.tui.transcript.parts import Words, words
 
 
 def _section(title: str, lines: list[str], mark: str, style: str) -> Item:

@@ -8,11 +8,11 @@ from textual.binding import BindingType
 from textual.content import Content
 
 from vera.agent.session import Session
-from vera.store.shelf import Listing
-from vera.tui.cells import MUTED, ago, cell, lines, matches, plain
+from vera.store.conversations import Listing
+from vera.tui.screens.base import bind
 from vera.tui.screens.confirm import Confirm
 from vera.tui.screens.picker import Picker
-from vera.tui.screens.sheet import bind
+from vera.tui.text import MUTED, ago, cell, lines, matches, plain
 
 
 def _in_bytes(size: int) -> str:

@@ -8,8 +8,8 @@ from textual.content import Content
 from vera.agent.session import Session
 from vera.messages.entries import UserEntry
 from vera.text import one_line, plural
-from vera.tui.cells import MUTED, ago, cell, lines, matches, plain
 from vera.tui.screens.picker import Picker
+from vera.tui.text import MUTED, ago, cell, lines, matches, plain
 
 COMMANDS_STAY = "What commands did is not undone."
 FILES_LISTED = 8

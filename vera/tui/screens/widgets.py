@@ -10,7 +10,7 @@ from textual.content import Content
 from textual.widget import Widget
 from textual.widgets import Input, Static
 
-from vera.tui.cells import NOTHING, plain
+from vera.tui.text import NOTHING, plain
 
 LONGEST_LINE, LONGEST_KEY = 256, 8192  # characters that a field takes
 

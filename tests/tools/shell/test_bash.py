@@ -1,0 +1,146 @@
+import asyncio
+import os
+import signal
+import subprocess
+import sys
+import tracemalloc
+from pathlib import Path
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from tests.tools.kit import is_running, pid_in, until
+from vera.store.outputs import Outputs
+from vera.text import clean
+from vera.tools.shell import capture
+
+on_linux = pytest.mark.skipif(sys.platform != "linux", reason="needs /proc")
+
+
+@pytest.mark.parametrize(
+    ("command", "text", "status"),
+    [
+        ("echo out; echo err >&2", "out\nerr\n", ""),
+        ("true", "(no output)", ""),
+        ("echo no; exit 3", "no\n", "[exit 3]"),
+        ("kill -9 $$", "", "[killed by signal 9]"),
+        ("cat; echo no input", "no input\n", ""),
+        (r"printf 'caf\xe9'", "caf\ufffd", ""),
+        ("echo late > >(cat)", "late\n", ""),
+    ],
+)
+async def test_output_and_status(kit, command, text, status):
+    output = await kit.run("bash", command=command)
+    assert (output.text, output.status, output.is_error) == (text, status, bool(status))
+    assert (output.effect, output.subject) == ("ran", command)
+
+
+async def test_a_command_runs_in_the_folder_without_keys_or_a_terminal(kit, monkeypatch):
+    monkeypatch.setenv("PROVIDER_KEY", "secret")
+    monkeypatch.setenv("OTHER", "kept")
+    output = await kit.run(
+        "bash", command='pwd -P; echo "$PROVIDER_KEY/$OTHER"; (: </dev/tty) 2>/dev/null || echo none'
+    )
+    assert output.text == f"{kit.folder}\n/kept\nnone\n"
+
+
+@pytest.mark.parametrize("command", ["", "a\0b", "x" * 200_000], ids=["empty", "nul", "long"])
+async def test_a_command_that_cannot_start_is_explained(kit, command):
+    assert (await kit.run("bash", command=command)).text.startswith("The command is")
+
+
+async def test_a_time_out_keeps_the_output_and_ends_the_children(kit):
+    output = await kit.run("bash", command="echo begun; sleep 60 & echo $! > pid; wait", timeout=1)
+    assert output.is_error and output.text == "begun\n" and "timed out after 1 s" in output.status
+    child = await pid_in(kit.folder / "pid")
+    await until(lambda: not is_running(child))
+
+
+@pytest.mark.parametrize(
+    "start",
+    ["", "trap '' TERM;", pytest.param("set -m;", marks=on_linux), pytest.param("setsid", marks=on_linux)],
+)
+async def test_cancelling_ends_the_children_and_keeps_the_output(kit, start):
+    action = kit.prepare("bash", command=f"printf begun; {start} sh -c 'echo $$ > pid; exec sleep 60' & wait")
+    running = asyncio.create_task(action.run(kit.progress.append))
+    child = await pid_in(kit.folder / "pid")
+    await until(lambda: kit.progress)
+    running.cancel()
+    with pytest.raises(asyncio.CancelledError):
+        await running
+    await until(lambda: not is_running(child))
+    output = action.declined("Interrupted.")
+    assert (output.text, output.status, output.is_error) == ("begun", "Interrupted.", True)
+
+
+async def test_a_background_child_neither_holds_up_the_call_nor_dies_of_it(kit):
+    command = "(until [ -e go ]; do sleep 0.02; done; seq 100000; touch done) & echo started"
+    assert (await kit.run("bash", command=command)).text == "started\n"
+    kit.file("go")
+    await until((kit.folder / "done").exists)
+
+
+@pytest.mark.parametrize("ending", [signal.SIGKILL, signal.SIGTERM], ids=["killed", "terminated"])
+async def test_commands_do_not_outlive_vera(kit, ending):
+    script = (
+        "import asyncio, pathlib, sys; from tests.tools.kit import Kit; kit = Kit(pathlib.Path(sys.argv[1]));"
+        "asyncio.run(kit.run('bash', command='sleep 60 & echo $! > left'));"
+        "asyncio.run(kit.run('bash', command='sleep 60 & echo $! > running; wait'))"
+    )
+    with subprocess.Popen([sys.executable, "-c", script, kit.root], cwd=Path(__file__).parents[3]) as vera:
+        children = [await pid_in(kit.folder / name) for name in ("left", "running")]
+        assert all(map(is_running, children))
+        os.kill(vera.pid, ending)
+    await until(lambda: not any(map(is_running, children)))
+
+
+async def test_huge_output_keeps_head_tail_and_exit_status_in_bounded_memory(kit):
+    tracemalloc.start()
+    output = await kit.run("bash", command="seq 1 2000000; echo LAST; exit 3")
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert output.text.startswith("1\n2\n") and output.spill.tail.endswith("2000000\nLAST\n")
+    assert (output.status, output.spill.lines, output.spill.complete) == ("[exit 3]", 2_000_001, True)
+    assert Path(output.spill.path).read_text() == "".join(f"{n}\n" for n in range(1, 2_000_001)) + "LAST\n"
+    assert peak < 8 * 2**20
+    assert all(len(text) <= 8192 for text in kit.progress)
+
+
+async def test_the_saved_file_stops_at_its_limit(kit, monkeypatch):
+    monkeypatch.setattr(capture, "FILE_LIMIT", 2 * 2**20)
+    output = await kit.run("bash", command=r"head -c 5000000 /dev/zero | tr '\0' x; printf '\n\033[1mLAST'")
+    assert (os.path.getsize(output.spill.path), output.spill.complete, output.spill.lines) == (2 * 2**20, False, 2)
+    assert output.spill.tail.endswith("xxx\nLAST")
+
+
+async def test_head_and_tail_survive_a_disk_that_takes_no_file(kit):
+    kit.file("../home", "a file where the folder should be")
+    output = await kit.run("bash", command="seq 400000")
+    assert output.text.startswith("1\n") and output.spill.tail.endswith("400000\n")
+    assert (output.spill.path, output.spill.complete) == ("", False)
+
+
+async def test_terminal_codes_reach_neither_the_screen_nor_the_model(kit):
+    command = r"printf '\033[2J\033[?1049h\033]0;title\007a\033[3'; sleep .2; printf '1mb\n10%%\r100%%\n'; sleep .2"
+    assert (await kit.run("bash", command=command)).text == "ab\n100%\n"
+    assert "".join(kit.progress) == "ab\n100%\n"
+
+
+async def test_a_progress_bar_that_never_ends_its_line_leaves_its_last_state(kit):
+    assert (await kit.run("bash", command=r"seq 300000 | tr '\n' '\r'")).text == "300000"
+
+
+@settings(derandomize=True, deadline=None)
+@given(st.lists(st.sampled_from(["a", "é", "語", "\n", "\r", "\x1b[31m", "\x1b]0;t\x07"])), st.integers(1, 7))
+def test_where_output_is_split_makes_no_difference(pieces, size):
+    data, captured = "".join(pieces).encode(), capture.Capture(Outputs(Path("unused")))
+    for start in range(0, len(data), size):
+        captured.feed(data[start : start + size])
+        assert set(captured.news()) <= set("aé語\n")
+    assert captured.finish().text == clean(data.decode())
+
+
+async def test_a_command_copied_from_its_trimmed_form_is_not_run(kit):
+    output = await kit.run("bash", command="touch half … [trimmed; recall id=7]")
+    assert output.is_error and "in full" in output.text and not (kit.folder / "half").exists()

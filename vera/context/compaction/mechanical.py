@@ -1,0 +1,116 @@
+"""Compaction without a model: shorten each older message, then, if that is not enough, drop the oldest steps."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from vera.config.schema import Mode
+from vera.context.compaction.cut import Cut, NothingToCompact, plan_cut, record_tokens, retained_from
+from vera.context.items import Item, steps, total
+from vera.context.notes import ends, pointer, result_note, short_arguments, without_attachments
+from vera.context.state import Frame
+from vera.messages.chat import AssistantMessage
+from vera.messages.entries import AssistantEntry, CompactionEntry, ResultEntry, Rewrite, UserEntry
+from vera.text import one_line
+
+
+@dataclass(frozen=True, slots=True)
+class _Limits:
+    """In characters. A longer message is cut down to `keep` of its limit; None preserves it."""
+
+    user: int
+    assistant: int | None
+    assistant_with_calls: int | None
+    result: int
+    keep: float
+
+
+_MODES: dict[Mode, _Limits] = {
+    "conservative": _Limits(1000, None, None, 600, 0.75),
+    "default": _Limits(500, 500, 300, 240, 0.5),
+    "aggressive": _Limits(500, 500, 300, 0, 0.2),
+}
+_ERROR_LINE = re.compile(r"^.{0,200}?(?:error|exception|failed|fatal|panic|denied|not found).*", re.I | re.M)
+
+
+def plan_mechanical(frame: Frame, mode: Mode, limit: int, *, shorten_user: bool) -> tuple[Cut, str]:
+    """The cut (`upto` is 0 if nothing need be dropped) and the earlier summary to carry along."""
+    boundary = retained_from(frame)
+    older = [item for item in frame.items if item.id < boundary and item.id not in frame.pinned]
+    outcomes = {(e.name, e.subject): e for e in frame.live if isinstance(e, ResultEntry) and not e.is_error}
+    rewrites = {
+        item.id: rewrite
+        for item in older
+        if (rewrite := _shortened(item, _MODES[mode], outcomes, shorten_user)) and item.saving(rewrite) > 0
+    }
+    items = [item.with_rewrite(rewrites[item.id]) if item.id in rewrites else item for item in frame.items]
+    cut, summary = _drop(replace(frame, items=items), boundary, limit)
+    if not cut.upto and not rewrites:
+        raise NothingToCompact(f"The {mode} mode finds nothing to shorten.") if older else NothingToCompact
+    gone = {item.id for item in cut.replaced(items)} if cut.upto else set()
+    staying = (rewrite for target, rewrite in rewrites.items() if target not in gone)
+    return replace(cut, rewrites=(*staying, *cut.rewrites)), summary
+
+
+def _drop(frame: Frame, boundary: int, limit: int) -> tuple[Cut, str]:
+    size, goal = total(frame.items), frame.history_within(frame.policy.target)
+    # Dropping is a last resort: anything will do that does not soon set off the next compaction.
+    enough = frame.history_within(min(limit, (frame.policy.target + frame.policy.trigger) // 2))
+    if size <= enough:
+        return Cut(0), ""
+    first = frame.items[0].entry
+    summary = first.summary if isinstance(first, CompactionEntry) else ""
+    older = Cut(boundary).replaced(frame.items)
+    record = record_tokens(summary, Cut(boundary).ledger(frame))
+    least = size - total(older) + record if older else size
+    if least <= goal:
+        return Cut(_first_to_stay(older, size + record - goal, boundary)), summary
+    if least <= enough:
+        return Cut(boundary), summary
+    try:
+        cut = plan_cut(replace(frame, policy=replace(frame.policy, word_cap=len(summary) + 1)), limit)
+    except NothingToCompact:
+        return (Cut(boundary), "") if summary else (Cut(0), "")
+    while summary and record_tokens(summary, "") - record_tokens("", "") > cut.summary_tokens:
+        shorter = ends(summary, len(summary) // 2, len(summary) // 4, first.id)
+        summary = shorter if shorter != summary else ""
+    return cut, summary
+
+
+def _first_to_stay(older: Sequence[Item], excess: int, boundary: int) -> int:
+    for step in steps(older):
+        if excess <= 0:
+            return min(step[0].id, boundary)
+        excess -= total(step)
+    return boundary
+
+
+def _shortened(
+    item: Item, limits: _Limits, successes: dict[tuple[str, str], ResultEntry], shorten_user: bool
+) -> Rewrite | None:
+    def short(text: str, limit: int | None) -> str:
+        if limit is None or len(text) <= limit:
+            return text
+        return ends(text, int(limit * limits.keep * 0.8), int(limit * limits.keep * 0.2), item.id)
+
+    match item.entry, item.message:
+        case UserEntry() as entry, _:
+            typed = short(entry.text, limits.user if shorten_user else None)
+            return item.rewrite(without_attachments(replace(entry, text=typed)))
+        case AssistantEntry() as entry, AssistantMessage(calls=calls):
+            limit = limits.assistant_with_calls if calls else limits.assistant
+            if limit is not None:
+                return item.rewrite(short(entry.text, limit), tuple(short_arguments(c, item.id) for c in calls))
+        case ResultEntry(is_error=True) as entry, _:
+            later = successes.get((entry.name, entry.subject))
+            return item.rewrite(_failure(entry, resolved=later is not None and later.id > entry.id))
+        case ResultEntry() as entry, _:
+            return item.rewrite(short(entry.text, limits.result) if limits.result else result_note(entry))
+    return None
+
+
+def _failure(entry: ResultEntry, *, resolved: bool) -> str:
+    named = _ERROR_LINE.findall(entry.text)
+    last = entry.text.rstrip().rsplit("\n", 2)[-2:]  # a command's last words and its exit status
+    lines = dict.fromkeys(one_line(line, 200) for line in (*named[:1], *named[-1:], *last))
+    return "\n".join((*lines, pointer(entry.id, f"failed, {'resolved later' if resolved else 'unresolved'}")))

@@ -1,0 +1,1 @@
+"""MCP servers, and the two tools that reach them."""

@@ -1,0 +1,1 @@
+"""What runs unasked, what asks, and what the user has granted."""

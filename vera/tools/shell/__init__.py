@@ -1,0 +1,1 @@
+"""The bash tool, and how its commands are run and ended."""

@@ -1,0 +1,277 @@
+"""The chat screen: its layout, its keys, and the one timer that paints it."""
+
+import asyncio
+import time
+from collections.abc import Callable
+from typing import TYPE_CHECKING, ClassVar
+
+from textual import events
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import HorizontalGroup
+from textual.content import Content
+from textual.screen import Screen
+from textual.widgets import Static
+
+from vera.errors import VeraError
+from vera.tui.chat import status
+from vera.tui.chat.approval import ApprovalPrompt
+from vera.tui.chat.completion import Completion
+from vera.tui.chat.composer import Composer
+from vera.tui.chat.modes import Browse, Keys, Mode, Refusal
+from vera.tui.chat.search import Search
+from vera.tui.text import MUTED, NOTHING, plain
+from vera.tui.transcript.items import notice
+from vera.tui.transcript.pager import TOP, Pager
+
+if TYPE_CHECKING:
+    from vera.tui.chat.controller import Desk
+
+FRAME_SECONDS = 1 / 15
+HINT_SECONDS = 3.0
+
+
+class ChatScreen(Screen[None]):
+    AUTO_FOCUS = "Composer"
+    DEFAULT_CSS = """
+    ChatScreen { overflow: hidden; }
+    ChatScreen > #transcript { height: 1fr; }
+    ChatScreen > #activity { margin-top: 1; }
+    ChatScreen > Completion { padding: 0 1; text-wrap: nowrap; text-overflow: ellipsis; }
+    ChatScreen > #box { border-top: solid $border-blurred; border-bottom: solid $border-blurred; padding: 0 1; }
+    ChatScreen #mark { width: 2; color: $primary; }
+    ChatScreen Composer { height: auto; max-height: 35vh; padding: 0; background: $background; scrollbar-size: 0 0; }
+    ChatScreen Composer .text-area--selection { text-style: underline; }
+    """
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("ctrl+z", "app.suspend_process", priority=True)]
+
+    def __init__(self, leave: Callable[[], None]) -> None:
+        super().__init__()
+        self.desk: Desk | None = None
+        self.opened = asyncio.Event()  # the first session has loaded, or failed to
+        self.transcript = Pager(id="transcript")
+        self.composer = Composer(self._intercept)
+        self.completion = Completion(self.composer)
+        self.prompt = ApprovalPrompt(self.composer, self._ask_why_not)
+        self._activity, self._status = status.Line(id="activity"), status.Line(plain("ctx …", MUTED))
+        self._leave = leave
+        self._mode: Mode | None = None
+        self._frame: asyncio.TimerHandle | None = None
+        self._painted_at = 0.0
+        self._hint, self._hint_ends = "", 0.0
+
+    def compose(self) -> ComposeResult:
+        yield from (self.transcript, self._activity, self.prompt, self.completion)
+        yield HorizontalGroup(Static("›", id="mark"), self.composer, id="box")
+        yield self._status
+
+    def request_paint(self, delay: float = 0.0) -> None:
+        """Paint soon, at most once a frame. Cheap enough to call for every token."""
+        loop = asyncio.get_running_loop()
+        due = max(loop.time() + delay, self._painted_at + FRAME_SECONDS)
+        if not self._frame or self._frame.when() > due + FRAME_SECONDS / 2:
+            if self._frame:
+                self._frame.cancel()
+            self._frame = loop.call_at(due, self.call_later, self._paint)
+
+    def _paint(self) -> None:
+        self._frame, self._painted_at = None, asyncio.get_running_loop().time()
+        if not (desk := self.desk) or not self.is_current:
+            return
+        desk.feed.sync()
+        self.transcript.redraw()
+        self._status.show(status.setup(desk.session, desk.label), desk.usage())
+        self._activity.show(*self._doing(desk))
+        if desk.turns.busy and not self.prompt.approval:
+            self.request_paint(status.SPIN_SECONDS)
+        elif self._hint_ends > time.monotonic():
+            self.request_paint(self._hint_ends - time.monotonic())
+
+    def _doing(self, desk: "Desk") -> tuple[Content, Content]:
+        left = right = NOTHING
+        if self._mode:
+            return plain(self._mode.title), plain(self._mode.guide, MUTED)
+        if desk.turns.busy and not self.prompt.approval:
+            left, right = status.progress(desk.session, desk.feed, desk.turns.started)
+        if self._hint_ends > time.monotonic():
+            left = plain(self._hint, "$accent")
+        return left, right if self.transcript.at_end else plain("↓ more below · Ctrl+End", MUTED)
+
+    def hint(self, text: str) -> None:
+        """Show a passing line over the composer."""
+        self._hint, self._hint_ends = text, time.monotonic() + HINT_SECONDS
+        self.request_paint()
+
+    def say(self, text: str, level: str = "info") -> None:
+        if self.desk:
+            self.desk.feed.add(notice(text, level))
+            self.request_paint()
+
+    async def _intercept(self, event: events.Key | events.Paste) -> bool:
+        key = event.key if isinstance(event, events.Key) else "paste"
+        if not self.is_active and isinstance(event, events.Key):  # typed ahead, for the screen that a command opened
+            return self.app.post_message(events.Key(key, event.character))
+        if not self._mode and self.prompt.offer(key, event.time):
+            return True
+        if key == "enter":
+            await self.opened.wait()
+        action = self._mode_keys().get(key) or self._keys().get(key)
+        if action:
+            action()
+            self.request_paint()
+            await asyncio.sleep(0)  # a command starts before the next key is looked at
+        else:
+            is_edit = isinstance(event, events.Key) and (event.is_printable or key == "backspace")
+            self.composer.call_next(self._after_typing, is_edit)
+        return bool(action)
+
+    def _mode_keys(self) -> Keys:
+        """The keys that a mode or the completion menu takes for itself while it is open."""
+        if self._mode:
+            return self._mode.keys() | {"escape": self.end_mode, "ctrl+c": self.end_mode}
+        if (menu := self.completion).display:
+            moves: Keys = {"up": lambda: menu.move(-1), "down": lambda: menu.move(1)}
+            return moves | {"tab": menu.accept, "enter": self._complete, "escape": menu.close}
+        return {}
+
+    def _keys(self) -> Keys:
+        pager = self.prompt.detail if self.prompt.scrolls else self.transcript
+        keys: Keys = {
+            "enter": self._submit,
+            "escape": self._escape,
+            "ctrl+c": self._back_out,
+            "shift+tab": self._toggle_edits,
+            "ctrl+f": self.search,
+            "ctrl+g": lambda: self.app.call_later(self._edit_outside),  # in the app's queue, so that an exit waits
+            "ctrl+o": self.transcript.unfold_all,
+            "pageup": lambda: pager.turn_page(-1),
+            "pagedown": lambda: pager.turn_page(1),
+            "ctrl+up": lambda: pager.move(-1),
+            "ctrl+down": lambda: pager.move(1),
+            "ctrl+home": lambda: pager.go_to(TOP),
+            "ctrl+end": lambda: pager.go_to(None),
+        }
+        if self.composer.draft or self.composer.text:
+            return keys
+        if self.desk and self.desk.session.queued and not self._mode:
+            keys["up"] = self.desk.turns.unqueue
+        return keys | {"ctrl+d": self._end_of_input, "tab": self._browse}
+
+    def _after_typing(self, is_edit: bool) -> None:
+        self.prompt.typed()
+        if self._mode and not self._mode.typed():
+            self.end_mode()
+        if self._mode:
+            self.request_paint()
+        elif is_edit:
+            self.completion.suggest()
+        else:
+            self.completion.close()
+
+    def _complete(self) -> None:
+        """Enter sends what is fully typed, runs the highlighted command, and fills in the highlighted file."""
+        sends = self.completion.is_complete or self.completion.is_command
+        if not self.completion.is_complete:
+            self.completion.accept()
+        if sends:
+            self._submit()
+
+    def _submit(self) -> None:
+        self.completion.close()
+        if self.desk and self.composer.message.strip():
+            shown = self.composer.text
+            self.desk.turns.submit(self.composer.take(), shown)
+            self.prompt.typed()
+            self._hint_ends = 0.0
+            self.transcript.go_to(None)
+
+    def _escape(self) -> None:
+        if self.desk and self.desk.turns.busy:
+            compacting = self.desk.session.activity == "compacting"
+            self.desk.turns.interrupt()
+            self.hint("Stopped. The earlier messages are as they were." if compacting else "Stopped.")
+        else:
+            self.transcript.go_to(None)
+
+    def _back_out(self) -> None:
+        self.completion.close()
+        if self.desk and self.desk.turns.busy:
+            self._escape()
+        elif self.composer.take():
+            self.hint("Draft cleared. Up brings it back.")
+        else:
+            self._leave_if_repeated("Press Ctrl+C again to quit.")
+
+    def _end_of_input(self) -> None:
+        if self.desk and self.desk.turns.busy and not self.desk.label:
+            self._leave_if_repeated("Vera is working. Press Ctrl+D again to quit.")
+        else:
+            self._leave()
+
+    def _leave_if_repeated(self, warning: str) -> None:
+        if self._hint == warning and self._hint_ends > time.monotonic():
+            self._hint_ends = 0.0
+            self._leave()
+        else:
+            self.hint(warning)
+
+    def _toggle_edits(self) -> None:
+        if self.desk:
+            permissions = self.desk.session.permissions
+            permissions.accept_edits ^= True
+            on = "From now on, edits inside this folder go ahead without asking."
+            self.hint(on if permissions.accept_edits else "Edits ask first again.")
+
+    async def _edit_outside(self) -> None:
+        from vera.tui.chat.editor import edit_outside
+
+        try:
+            self.composer.show(await edit_outside(self.app, self.composer.message))
+        except VeraError as error:
+            self.say(str(error), "error")
+
+    def search(self, text: str = "") -> None:
+        self._read(lambda: Search(self.transcript, self.composer, text))
+
+    def _browse(self) -> None:
+        self._read(lambda: Browse(self.transcript))
+
+    def _read(self, begin: Callable[[], Mode]) -> None:
+        if self.prompt.approval:
+            self.hint("Answer the question first.")
+        else:
+            self.completion.close()
+            self.end_mode()
+            self._mode = begin()
+
+    def _ask_why_not(self) -> None:
+        self._mode = Refusal(self.prompt, self.composer)
+
+    def end_mode(self) -> None:
+        if self._mode:
+            self._mode.close()
+            self._mode = None
+        self.request_paint()
+
+    def on_approval_prompt_changed(self) -> None:
+        self.end_mode()
+        self._activity.styles.margin = (0 if self.prompt.approval else 1, 0, 0, 0)
+        if self.prompt.approval:
+            self.app.bell()
+            if not self.is_active:
+                self.app.notify("Vera is waiting for your approval in the chat.")
+
+    def on_pager_moved(self) -> None:
+        self.request_paint()
+
+    def on_paste(self, event: events.Paste) -> None:
+        """A file dropped on a window without the focus arrives here."""
+        self.composer.post_message(events.Paste(event.text))
+
+    def on_resize(self) -> None:
+        if self.prompt.approval:
+            self.prompt.fit()
+
+    def on_screen_resume(self) -> None:
+        self.prompt.appear()
+        self.request_paint()

@@ -1,0 +1,97 @@
+"""/settings › Auto-compact: whether, how and by which model older messages are summarised."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from textual.content import Content
+
+from vera.agent.session import Session
+from vera.config.overrides import MECHANICAL, value_of
+from vera.text import one_line
+from vera.tui.screens.choice import ChoiceScreen, Meanings, name_of
+from vera.tui.screens.picker import Picker
+from vera.tui.screens.settings.overrides import explanation, status_columns
+
+MODEL = "compaction.model"
+
+
+@dataclass(frozen=True, slots=True)
+class Setting:
+    key: str
+    label: str
+    purpose: str
+    meanings: Meanings
+
+
+SETTINGS = (
+    Setting(
+        "compaction.auto",
+        "Auto-compact",
+        "Whether Vera summarises unasked at the trigger. Old tool results are trimmed either way.",
+        {None: "on", True: "summarise at the trigger", False: "only on /compact; a request that cannot fit is held"},
+    ),
+    Setting(
+        "compaction.strategy",
+        "Strategy",
+        "How older messages are made smaller.",
+        {None: "llm", "llm": "a model writes a summary", "mechanical": "each message is cut short, with no model call"},
+    ),
+    Setting(
+        "compaction.mode",
+        "Mechanical mode",
+        "How much an automatic mechanical compaction cuts, also when it stands in for a failed summary.",
+        {
+            None: "conservative",
+            "conservative": "keeps the assistant's messages and more of yours",
+            "default": "shortens long messages of every kind",
+            "aggressive": "keeps the least",
+        },
+    ),
+    Setting(
+        "compaction.notify",
+        "Notify",
+        "Whether automatic trims and summaries leave a receipt in the transcript.",
+        {None: "on", True: "show a receipt", False: "compact quietly"},
+    ),
+    Setting(MODEL, "Summary model", "The model that writes summaries. The active one can read its own cache.", {}),
+)
+
+
+class AutoCompactScreen(Picker[Setting, None]):
+    def __init__(self, session: Session) -> None:
+        super().__init__(session, "Settings", "Auto-compact")
+
+    def options(self, typed: str) -> Sequence[Setting]:
+        return SETTINGS
+
+    def _reason(self, key: str) -> str:
+        """Why a setting is inert; empty if it is live."""
+        settings = self.session.settings
+        if key == "compaction.auto" and settings.temporary.auto is not None:
+            return f"/compact --auto-{name_of(settings.temporary.auto)} takes its place until Vera exits"
+        if key == "compaction.strategy" and settings.temporary.strategy:
+            return f"/compact --strategy {settings.temporary.strategy} takes its place until Vera exits"
+        if key == MODEL and self.session.policy.strategy == "mechanical":
+            return MECHANICAL
+        source = settings.overruled_by(key)
+        return f"{source} sets it to {name_of(value_of(settings.config, key))} for this run" if source else ""
+
+    def draw(self, option: Setting, width: int) -> Content:
+        settings = self.session.settings
+        saved = value_of(settings.saved, option.key)
+        value = "the active one" if saved is None else one_line(name_of(saved), 28)
+        is_set, live = settings.is_set(option.key), not self._reason(option.key)
+        return status_columns(option.label, f"{value:<28}", is_set=is_set, live=live)
+
+    def explain(self, option: Setting) -> Content:
+        reason = self._reason(option.key)
+        return explanation(option.purpose, reason and f"Inert: {reason}.", live=not reason)
+
+    async def choose(self, option: Setting) -> None:
+        if option.key == MODEL:
+            from vera.tui.screens.settings.models import SummaryModelScreen
+
+            await self.app.push_screen(SummaryModelScreen(self.session))
+        else:
+            trail = (*self.trail, option.label)
+            await self.app.push_screen(ChoiceScreen(self.session, option.key, option.meanings, *trail))

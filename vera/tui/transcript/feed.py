@@ -1,0 +1,125 @@
+"""The transcript's projection of the log: a session's events become the list of items on screen."""
+
+import time
+from functools import partial
+
+from vera.agent.session import Session
+from vera.context import receipts
+from vera.messages.chat import CallProgress, ReasoningDelta, Retrying, TextDelta
+from vera.messages.entries import (
+    AssistantEntry,
+    CompactionEntry,
+    Entry,
+    NoticeEntry,
+    RestoreEntry,
+    ResultEntry,
+    UserEntry,
+)
+from vera.messages.events import Appended, Changed, Event, Notice, Reloaded, ToolProgress, ToolStarted
+from vera.text import one_line
+from vera.tui.chat.welcome import greeting
+from vera.tui.transcript.items import Fixed, Growing, Item, Message, Reasoning, Receipt, Result, Running, notice
+from vera.tui.transcript.parts import Heading
+
+_ENDINGS = {"interrupted": "Interrupted.", "refused": "The model declined to go on."}
+
+
+class Feed:
+    """`items` holds what is settled and, after `sync`, what is still in progress behind it."""
+
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self.items: list[Item] = []
+        self.card: Item | None = None  # stands at the end while there is no model
+        self.wait: Retrying | CallProgress | None = None
+        self.retry_at = 0.0
+        self._settled = 0
+        self._reasoning, self._reply = Reasoning(), Growing()
+        self._running: dict[str, Running] = {}
+        self._load()
+
+    def _load(self) -> None:
+        self._settled = 0
+        self.add(greeting(self._session.folder))
+        for entry in self._session.conversation.live:
+            self._add_entry(entry)
+
+    def take(self, event: Event) -> None:
+        match event:
+            case TextDelta():
+                self._reply.add(event.text)
+                self.wait = None
+            case ReasoningDelta():
+                self._reasoning.add(event.text)
+                self.wait = None
+            case CallProgress():
+                self.wait = event
+            case Retrying():
+                self._drop_stream()
+                self.wait, self.retry_at = event, time.monotonic() + event.seconds
+            case ToolStarted():
+                self._running[event.call.id] = Running(event.call)
+            case ToolProgress() if event.call_id in self._running:
+                self._running[event.call_id].add(event.text)
+            case Appended():
+                self._add_entry(event.entry)
+            case Notice():
+                self.add(notice(event.text))
+            case Changed() if self._session.activity == "idle":
+                self._drop_stream()
+                self._running.clear()
+            case Reloaded():
+                self._load()
+
+    def _drop_stream(self) -> None:
+        if self._reasoning.text or self._reply.text:
+            self._reasoning, self._reply = Reasoning(), Growing()
+        self.wait = None
+
+    def _add_entry(self, entry: Entry) -> None:
+        match entry:
+            case UserEntry(origin="vera"):
+                pass
+            case UserEntry():
+                self.add(Message(entry))
+            case AssistantEntry():
+                if entry.reasoning.strip():
+                    self.add(reasoning := Reasoning(entry.reasoning))
+                    reasoning.flipped = self._reasoning.flipped
+                self._drop_stream()
+                if entry.text.strip():
+                    self.add(Growing(entry.text))
+                if entry.finish in _ENDINGS:
+                    self.add(notice(_ENDINGS[entry.finish]))
+            case ResultEntry():
+                self._running.pop(entry.call_id, None)
+                self.add(Result(entry))
+            case CompactionEntry(automatic=True) if not self._session.policy.notify:
+                pass
+            case CompactionEntry() | RestoreEntry():
+                summary = entry.summary if isinstance(entry, CompactionEntry) else ""
+                self.add(Receipt(receipts.headline(entry), partial(receipts.detail, entry), summary))
+            case NoticeEntry():
+                self.add(notice(entry.text, entry.level))
+
+    def add(self, item: Item) -> None:
+        del self.items[self._settled :]
+        self._append(item)
+        self._settled += 1
+
+    def _append(self, item: Item) -> None:
+        item.spaced = not (item.is_step and self.items and self.items[-1].is_step)
+        self.items.append(item)
+
+    def sync(self) -> None:
+        del self.items[self._settled :]
+        streams = (item for item in (self._reasoning, self._reply) if item.text and not item.text.isspace())
+        queued = (
+            Fixed(Heading("›", "muted", "", one_line(text, 300), "queued · ↑ edits")) for text in self._session.queued
+        )
+        for item in (*streams, *self._running.values(), *queued):
+            self._append(item)
+        if isinstance(self.wait, Retrying):
+            self._append(notice(self.wait.reason, "warning"))
+        if self.card and not self._session.model:
+            self._append(self.card)

@@ -13,7 +13,7 @@ from tests.support.server import Canned, StrictServer
 from tests.tui.terminal import Terminal
 from vera.config.paths import Paths
 from vera.messages.entries import AssistantEntry, UserEntry
-from vera.store.conversations import Shelf
+from vera.store.conversations import ConversationStore
 from vera.tui.chat.completion import FileIndex
 
 Figures = Iterator[tuple[str, float, str]]
@@ -118,7 +118,7 @@ def scale(root: Path) -> Figures:
     """An empty conversation has nothing to scroll or reflow, so one of 40 messages stands beside it."""
     for messages in (0, 40, 10_000):
         home = root / f"home-{messages}"
-        conversation = Shelf(Paths.under(home).conversations, root).start()
+        conversation = ConversationStore(Paths.under(home).conversations, root).start()
         for n in range(messages // 2):
             conversation.append(UserEntry(text=f"Describe step {n}.", tokens=6))
             conversation.append(AssistantEntry(text=SECTION.format(n=n), tokens=140))

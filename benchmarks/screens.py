@@ -11,7 +11,7 @@ from tests.tui.terminal import Terminal
 from vera.config.paths import Paths
 from vera.messages.chat import ToolCall, Usage
 from vera.messages.entries import AssistantEntry, ResultEntry, UserEntry
-from vera.store.conversations import Shelf
+from vera.store.conversations import ConversationStore
 
 ROUNDS = 7
 NO_LOCAL_SERVERS = "from vera.providers.endpoints import LOCAL; LOCAL.clear()"
@@ -27,9 +27,9 @@ SCREENS = {  # what is typed before the Enter that is timed, and a text near the
 }
 
 
-def store(shelf: Shelf, messages: int) -> None:
+def store(store: ConversationStore, messages: int) -> None:
     """A conversation of turns that each hold a message, a call, its result and an answer."""
-    conversation = shelf.start()
+    conversation = store.start()
     for n in range(messages // 4):
         call, usage = ToolCall(f"call_{n}", "read", f'{{"path": "stage_{n}.py"}}'), Usage(1000 + 240 * n, 20, 240 * n)
         conversation.append(UserEntry(text=f"Look at stage {n}.", tokens=10))
@@ -47,9 +47,9 @@ def store(shelf: Shelf, messages: int) -> None:
 def running(messages: int, conversations: int = 1) -> Iterator[Terminal]:
     with TemporaryDirectory() as name, StrictServer(window=2**20) as server:
         root = Path(name).resolve()
-        shelf = Shelf(Paths.under(root / "home").conversations, root)
+        store = ConversationStore(Paths.under(root / "home").conversations, root)
         for _ in range(conversations):
-            store(shelf, messages)
+            store(store, messages)
         flags = ["--continue"] * bool(messages)
         with Terminal(root / "home", root, server.config, *flags, setup=NO_LOCAL_SERVERS) as terminal:
             terminal.wait_for("test/mock")

@@ -64,7 +64,7 @@ def open_session(stack, home, folder):
         session = Session(Settings(Paths.under(home)), folder, approve_all=approve_all, **options)
         stack.push_async_callback(session.aclose)
         if resume:
-            session.resume(session.shelf.find())
+            session.resume(session.store.find())
         await session.start()
         return session
 

@@ -17,7 +17,7 @@ from vera.config.settings import Settings
 from vera.context.tokens import count
 from vera.messages.events import Appended
 from vera.store.conversation import Conversation
-from vera.store.conversations import Shelf
+from vera.store.conversations import ConversationStore
 
 
 def answer(seen):
@@ -35,8 +35,8 @@ def work_until_killed(home, folder, acknowledged):
 
     async def work():
         session = Session(Settings(Paths.under(home)), folder, approve_all=True)
-        if session.shelf.listings():
-            session.resume(session.shelf.find())
+        if session.store.listings():
+            session.resume(session.store.find())
         session.listeners.append(lambda event: isinstance(event, Appended) and tell("entry", event.entry.id))
         while True:
             session.save_settings({"compaction.summary_word_cap": (cap := session.policy.word_cap + 1)})
@@ -65,7 +65,7 @@ def test_every_conversation_reopens_with_nothing_acknowledged_lost(home, folder,
                 child.kill()
                 child.join()
                 latest = {kind: int(number) for kind, number in map(str.split, [*told, *pipe])}
-            conversation = Conversation.open(Shelf(home / "conversations", folder).find().path)
+            conversation = Conversation.open(ConversationStore(home / "conversations", folder).find().path)
             conversation.close()
             assert len(conversation.entries) >= latest["entry"]
             assert Settings(Paths.under(home)).config.compaction.summary_word_cap >= latest["cap"]

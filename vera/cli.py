@@ -49,7 +49,7 @@ def _open_session(options: argparse.Namespace) -> "Session":
     flags = {"model": options.model, "base_url": options.base_url, "context_limit": options.context_limit}
     session = Session(Settings(Paths.locate(), flags), folder, approve_all=options.yes)
     if options.continues or options.resume:
-        session.resume(session.shelf.find(options.resume or ""))
+        session.resume(session.store.find(options.resume or ""))
     return session
 
 

@@ -113,7 +113,7 @@ async def test_with_no_model_nothing_is_stored(open_session):
     session = await open_session()
     with pytest.raises(ConfigError, match="/model"):
         await session.send("hi")
-    assert session.meter() == "ctx –" and not session.shelf.listings()
+    assert session.meter() == "ctx –" and not session.store.listings()
 
 
 async def test_a_resumed_conversation_sends_what_an_unbroken_one_would(serve, open_session, folder, home):
@@ -188,7 +188,7 @@ class TestSubagents:
         session = await open_session()
         await chat(session, 1)
         assert server.requests[-1].last.text == "The answer."
-        assert session.context.figure() < 2000 and session.spend().input > 150_000
+        assert session.context.request_tokens() < 2000 and session.spend().input > 150_000
 
     async def test_they_compact_and_still_inherit_permissions(self, serve, open_session, folder):
         def child(seen):

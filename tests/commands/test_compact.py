@@ -36,7 +36,7 @@ async def test_too_little_history_is_said_and_costs_nothing(serve, open_session)
     notice = "Could not summarize: There is not enough finished history to compact yet."
     with pytest.raises(VeraError, match=notice):
         await run_command(session, "/compact")
-    assert not session.shelf.listings()
+    assert not session.store.listings()
     for _ in range(2):
         await chat(session, 1)
         await run_command(session, "/compact")

@@ -42,7 +42,7 @@ def test_the_rows_at_8k(stored):
         ("Trim after turns", "3", False, True),
         ("Trim level", "normal", False, True),
     ]
-    assert "summarises at 6,717 of 8,192 tokens" in table(stored)[TRIGGER].status
+    assert "summarizes at 6,717 of 8,192 tokens" in table(stored)[TRIGGER].status
 
 
 def test_tokens_take_the_place_of_fractions_while_the_window_is_unknown(stored):

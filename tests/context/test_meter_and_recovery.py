@@ -36,9 +36,9 @@ async def test_after_compact_the_meter_drops_at_once_and_no_second_summary_follo
     server = serve(talker(1500), window=16384)
     session = await open_session()
     await chat(session, 9)
-    assert session.context.figure() > 0.85 * 16384
+    assert session.context.request_tokens() > 0.85 * 16384
     await run_command(session, "/compact")
-    assert session.context.figure() < 0.45 * 16384
+    assert session.context.request_tokens() < 0.45 * 16384
     await chat(session, 1)
     assert len(summaries(server)) == 1
 
@@ -56,7 +56,7 @@ async def test_the_categories_add_up_to_the_meter_and_the_window(serve, open_ses
     session = await open_session()
     await chat(session, 12)
     report = session.context.report()
-    assert sum(report.categories.values()) == session.context.figure() == 16384 - report.reserve - report.free
+    assert sum(report.categories.values()) == session.context.request_tokens() == 16384 - report.reserve - report.free
     assert "trim" in {point.mark for point in report.history}
 
 
@@ -120,13 +120,13 @@ async def test_the_figure_is_the_same_after_a_resume_and_follows_new_instruction
     serve(talker(), report_usage=report_usage)
     session = await open_session()
     await chat(session, 3)
-    figure = session.context.figure()
+    figure = session.context.request_tokens()
     await session.aclose()
     session = await open_session(resume=True)
-    assert session.context.figure() == figure
+    assert session.context.request_tokens() == figure
     await session.aclose()
     (folder / "AGENTS.md").write_text(prose(3000))
-    assert (await open_session(resume=True)).context.figure() > figure + 2900
+    assert (await open_session(resume=True)).context.request_tokens() > figure + 2900
 
 
 async def test_one_overflow_that_no_compaction_can_help_leaves_the_window_as_it_was(serve, open_session):

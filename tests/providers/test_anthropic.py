@@ -47,7 +47,7 @@ async def test_steps_trims_and_summaries_all_hit_the_cache(linked, api):
 async def test_a_summary_request_pays_for_no_cache_write(linked, api):
     link = linked(["Hello.", "Summary."], api=api)
     await link.ask(HI)
-    assert (await link.ask(HI, UserMessage("Summarise."), aside=True)).usage.cache_written == 0
+    assert (await link.ask(HI, UserMessage("Summarize."), aside=True)).usage.cache_written == 0
 
 
 async def test_interleaved_and_redacted_thinking_return_intact_and_in_order(linked, api):

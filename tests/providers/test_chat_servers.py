@@ -128,7 +128,7 @@ async def test_roles_alternate_for_a_template_that_demands_it(linked):
     link = linked(answer)
     await link.ask(UserMessage("A summary."), HI)
     assert len(link.server.requests) == 1
-    await link.ask(*OLD_STEP, UserMessage("Stop."), UserMessage("Summarise."), aside=True)
+    await link.ask(*OLD_STEP, UserMessage("Stop."), UserMessage("Summarize."), aside=True)
     assert not link.retries
 
 

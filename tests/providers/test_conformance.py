@@ -99,7 +99,7 @@ async def test_a_cancelled_turn_leaves_a_valid_history(serve, open_session, api,
     assert (folder / "started").exists() == (during == "command")
 
 
-async def test_a_long_conversation_is_trimmed_and_summarised_with_no_refusal(serve, open_session, api):
+async def test_a_long_conversation_is_trimmed_and_summarized_with_no_refusal(serve, open_session, api):
     server = serve(reader, api=api, window=8192)
     session = await open_session()
     await work(session, range(20))

@@ -74,10 +74,10 @@ async def test_a_summary_request_only_appends_a_message(linked, api):
     link = linked([Canned(calls=[CALL]), "Done.", "Summary."], api=api)
     history = [*await link.step(), UserMessage("go on")]
     await link.ask(*history)
-    await link.ask(*history, UserMessage("Summarise."), aside=True)
+    await link.ask(*history, UserMessage("Summarize."), aside=True)
     _, step, summary = link.server.requests
     assert summary.messages[:-1] == step.messages
-    assert (summary.last.text, summary.cached) == ("Summarise.", step.tokens)
+    assert (summary.last.text, summary.cached) == ("Summarize.", step.tokens)
 
 
 async def test_images_are_sent_from_messages_and_results(linked, api, tmp_path):

@@ -8,13 +8,13 @@ from hypothesis import strategies as st
 from vera.errors import StoreError
 from vera.messages.entries import UserEntry
 from vera.store.conversation import Conversation
-from vera.store.conversations import Shelf
+from vera.store.conversations import ConversationStore
 
 TEXTS = ["one", "two \u2028 \x85 \r\n é", "three"]
 
 
 def stored(parent):
-    conversation = Shelf(parent / "conversations", parent).start()
+    conversation = ConversationStore(parent / "conversations", parent).start()
     for text in TEXTS:
         conversation.append(UserEntry(text=text))
     conversation.close()
@@ -61,14 +61,14 @@ def test_a_newer_format_is_refused_by_name(home):
 
 
 def test_an_open_conversation_cannot_be_opened_or_deleted_elsewhere(home):
-    log, shelf = stored(home), Shelf(home / "conversations", home)
+    log, store = stored(home), ConversationStore(home / "conversations", home)
     held = Conversation.open(log.parent)
-    for attempt in (lambda: texts(log), lambda: shelf.delete(shelf.find())):
+    for attempt in (lambda: texts(log), lambda: store.delete(store.find())):
         with pytest.raises(StoreError, match="open in another"):
             attempt()
     held.close()
-    shelf.delete(shelf.find())
-    assert not shelf.listings()
+    store.delete(store.find())
+    assert not store.listings()
 
 
 @given(st.integers(0, 500), st.integers(0, 30), st.binary(max_size=20))

@@ -32,7 +32,7 @@ class Vera:
 
     @property
     def session(self):
-        return self.app.chat.desk.session
+        return self.app.chat.controller.session
 
     @property
     def draft(self):
@@ -77,7 +77,7 @@ class Vera:
 
     async def idle(self):
         await self.pilot.pause()
-        await self.until(lambda: not self.app.chat.desk.turns.busy)
+        await self.until(lambda: not self.app.chat.controller.turns.busy)
 
 
 @pytest.fixture
@@ -96,7 +96,7 @@ def launch(home, folder, serve):
         app.local_servers = local_servers
         async with app.run_test(size=size, notifications=True) as pilot:
             vera = Vera(app, pilot, server)
-            await vera.until(lambda: app.chat.desk or not wait)
+            await vera.until(lambda: app.chat.controller or not wait)
             yield vera
         assert not server.invalid
 

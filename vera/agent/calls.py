@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import groupby
 
-from vera.agent.runtime import Host
+from vera.agent.runtime import Runtime
 from vera.context.cap import Batch, Capped
-from vera.context.state import Window
+from vera.context.state import ContextState
 from vera.messages.chat import ToolCall
 from vera.messages.entries import ResultEntry
 from vera.messages.events import Changed, Listener, ToolProgress, ToolStarted
@@ -23,15 +23,17 @@ _NO_ONE_TO_ASK = "Refused: this needs the user's approval, and Vera is running w
 
 
 class CallRunner:
-    def __init__(self, host: Host, window: Window, toolbox: Toolbox, emit: Listener, *, asker: str = "") -> None:
+    def __init__(
+        self, runtime: Runtime, state: ContextState, toolbox: Toolbox, emit: Listener, *, asker: str = ""
+    ) -> None:
         self._asker = asker
-        self._host = host
-        self._window = window
+        self._runtime = runtime
+        self._state = state
         self._toolbox = toolbox
         self._emit = emit
 
     async def run(self, calls: Sequence[ToolCall], *, cut_off: bool) -> list[ResultEntry]:
-        batch = Batch(self._window.policy, len(calls), self._window.conversation.outputs)
+        batch = Batch(self._state.policy, len(calls), self._state.conversation.outputs)
         outputs: dict[str, ToolOutput] = {}
         if cut_off and calls[-1].parsed() is None:
             outputs[calls[-1].id] = ToolOutput(_CUT_OFF, is_error=True)
@@ -78,14 +80,14 @@ class CallRunner:
     async def _refusal(self, action: Action) -> str | None:
         if action.approval is None:
             return None
-        if self._host.approver is None:
+        if self._runtime.approver is None:
             return _NO_ONE_TO_ASK
-        decision = await self._host.approver(replace(action.approval, title=self._asker + action.approval.title))
+        decision = await self._runtime.approver(replace(action.approval, title=self._asker + action.approval.title))
         if decision.answer == "no":
             return f"The user refused this call{': ' + decision.reason if decision.reason else '.'}"
         if decision.answer == "always":
-            self._host.permissions.grant(action)
-            self._host.emit(Changed())
+            self._runtime.permissions.grant(action)
+            self._runtime.emit(Changed())
         return None
 
     def _record(self, call: ToolCall, output: ToolOutput, capped: Capped) -> ResultEntry:
@@ -102,9 +104,9 @@ class CallRunner:
             changes=output.changes,
             saved=capped.saved,
         )
-        return self._window.conversation.append(self._window.counted(entry))
+        return self._state.conversation.append(self._state.counted(entry))
 
     def close_lost_calls(self) -> None:
         """Answer the calls that a crash or a full disk left open."""
-        for call in list(self._window.projection.open_calls.values()):
+        for call in list(self._state.projection.open_calls.values()):
             self._record(call, ToolOutput(_LOST, is_error=True), Capped(_LOST))

@@ -6,13 +6,13 @@ from contextlib import AbstractContextManager, nullcontext
 
 from vera.agent.calls import CallRunner
 from vera.agent.prompt import system_prompt
-from vera.agent.runtime import Host
+from vera.agent.runtime import Runtime
 from vera.agent.spend import priced
-from vera.agent.summarizer import ModelSummariser
+from vera.agent.summarizer import ModelSummarizer
 from vera.context.cap import result_limit
 from vera.context.compaction.recovery import recover
 from vera.context.manager import ContextManager
-from vera.context.state import Preamble, Window
+from vera.context.state import ContextState, Preamble
 from vera.errors import ContextError, ModelError, Overflow, PayloadTooLarge
 from vera.messages.chat import Model, Request, Retrying, StreamEvent, TextDelta
 from vera.messages.entries import AssistantEntry, NoticeEntry, UserEntry
@@ -30,7 +30,7 @@ class Agent:
 
     def __init__(
         self,
-        host: Host,
+        runtime: Runtime,
         conversation: Conversation,
         instructions: str,
         emit: Listener,
@@ -39,19 +39,21 @@ class Agent:
     ) -> None:
         self.conversation = conversation
         self.toolbox = Toolbox(
-            host.folder,
+            runtime.folder,
             conversation,
-            host.permissions,
-            hidden_variables=host.hidden_variables,
-            page_bytes=lambda: result_limit(self.window.policy) // 2,  # so that dense text is not capped again
+            runtime.permissions,
+            hidden_variables=runtime.hidden_variables,
+            page_bytes=lambda: result_limit(self.state.policy) // 2,  # so that dense text is not capped again
             run_task=run_task,
-            mcp=host.mcp,
+            mcp=runtime.mcp,
         )
         system = system_prompt(conversation.header, instructions, subagent=run_task is None)
-        self.window = Window(conversation, Preamble(system, self.toolbox.specs), host.settings, lambda: host.model)
-        self.context = ContextManager(self.window, ModelSummariser(host, conversation), waiting)
-        self.calls = CallRunner(host, self.window, self.toolbox, emit, asker="" if run_task else "Subagent: ")
-        self._host = host
+        self.state = ContextState(
+            conversation, Preamble(system, self.toolbox.specs), runtime.settings, lambda: runtime.model
+        )
+        self.context = ContextManager(self.state, ModelSummarizer(runtime, conversation), waiting)
+        self.calls = CallRunner(runtime, self.state, self.toolbox, emit, asker="" if run_task else "Subagent: ")
+        self._runtime = runtime
         self._emit = emit
         self._warned_of_truncation = False
         conversation.observers.append(lambda entry: emit(Appended(entry)))
@@ -82,7 +84,7 @@ class Agent:
                     return self._checked(reply)
 
     def _ran_out_of_window(self, reply: AssistantEntry) -> bool:
-        return not reply.text.strip() or self.window.figure() > self.window.policy.room
+        return not reply.text.strip() or self.state.request_tokens() > self.state.policy.max_request
 
     def _checked(self, reply: AssistantEntry) -> AssistantEntry:
         if reply.finish == "refused":
@@ -96,12 +98,12 @@ class Agent:
         return reply
 
     async def _step(self) -> AssistantEntry:
-        model = self._host.active_model()
+        model = self._runtime.active_model()
         await model.describe()
         refusals: list[ModelError] = []
         try:
             while True:
-                request = await self.context.next_request(serial=model.info.serial and self._summarises_itself())
+                request = await self.context.next_request(serial=model.info.serial and self._summarizes_itself())
                 try:
                     return await self._ask(model, request)
                 except ModelError as error:
@@ -109,19 +111,19 @@ class Agent:
                     if len(refusals) > RECOVERIES or not await recover(self.context.compactor, error):
                         raise
         except (ModelError, ContextError) as error:
-            if refusals and isinstance(refusals[0], Overflow | PayloadTooLarge) and self.window.policy.auto:
-                self.window.suspected_limit = None  # shrinking did not help, so the guess behind it was wrong
+            if refusals and isinstance(refusals[0], Overflow | PayloadTooLarge) and self.state.policy.auto:
+                self.state.suspected_limit = None  # shrinking did not help, so the guess behind it was wrong
                 raise refusals[-1] from error
             raise
 
-    def _summarises_itself(self) -> bool:
+    def _summarizes_itself(self) -> bool:
         """Whether a summary would go to the server that is doing the work."""
-        other = self._host.settings.config.compaction.model
-        return not other or other.partition("/")[0] == self.window.model_ref.partition("/")[0]
+        other = self._runtime.settings.config.compaction.model
+        return not other or other.partition("/")[0] == self.state.model_ref.partition("/")[0]
 
     async def _ask(self, model: Model, request: Request) -> AssistantEntry:
         streamed: list[str] = []
-        history, figure = self.window.projection.tokens, self.window.figure()
+        history, figure = self.state.projection.tokens, self.state.request_tokens()
 
         def on_event(event: StreamEvent) -> None:
             if isinstance(event, TextDelta):
@@ -152,13 +154,13 @@ class Agent:
                 model=model.ref,
                 usage=priced(model.ref, reply.usage),
                 history_tokens=history,
-                preamble_length=self.window.preamble.length,
+                preamble_length=self.state.preamble.length,
                 request_tokens=figure,
             )
         )
 
     def _log(self, entry: AssistantEntry) -> AssistantEntry:
-        return self.conversation.append(self.window.counted(entry))
+        return self.conversation.append(self.state.counted(entry))
 
     def _warn(self, text: str) -> None:
         self.conversation.append(NoticeEntry(text=text, level="warning"))

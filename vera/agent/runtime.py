@@ -19,7 +19,7 @@ Activity = Literal["idle", "working", "compacting"]
 NO_MODEL = "No model is set up. Choose one with /model, or give --model or --base-url; vera --demo needs none."
 
 
-class Host:
+class Runtime:
     def __init__(
         self, settings: Settings, folder: Path, approver: Approver | None, approve_all: bool, model: Model | None
     ) -> None:
@@ -31,7 +31,7 @@ class Host:
         self.mcp = McpHub(settings.config.mcp_servers, lambda text: self.emit(Notice(text)), self.hidden_variables)
         self.listeners: list[Listener] = []
         self.activity: Activity = "idle"
-        self._summarisers: dict[str, Model] = {}
+        self._summarizers: dict[str, Model] = {}
 
     def emit(self, event: Event) -> None:
         for listener in self.listeners:
@@ -59,11 +59,11 @@ class Host:
         ref = self.settings.config.compaction.model
         if not ref or (self.model and ref == self.model.ref):
             return self.active_model()
-        if ref not in self._summarisers and (model := connect(self.settings, ref)):
-            self._summarisers[ref] = model
-        return self._summarisers[ref]
+        if ref not in self._summarizers and (model := connect(self.settings, ref)):
+            self._summarizers[ref] = model
+        return self._summarizers[ref]
 
     async def aclose(self) -> None:
         await self.mcp.aclose()
-        for model in filter(None, (self.model, *self._summarisers.values())):
+        for model in filter(None, (self.model, *self._summarizers.values())):
             await model.aclose()

@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from vera.agent.calls import INTERRUPTED
 from vera.agent.loop import Agent
-from vera.agent.runtime import Host
+from vera.agent.runtime import Runtime
 from vera.agent.spend import Spend
 from vera.agent.subagent import run_subagent
 from vera.config.policy import Policy
@@ -24,7 +24,7 @@ from vera.messages.tooling import Approver, FileChange, ToolOutput
 from vera.providers.connect import connect
 from vera.providers.endpoints import providers
 from vera.store.conversation import Conversation
-from vera.store.conversations import Listing, Shelf
+from vera.store.conversations import ConversationStore, StoredConversation
 from vera.text import encodable, plural
 from vera.tools.files.undo import undo_changes
 from vera.tools.instructions import project_instructions
@@ -32,7 +32,7 @@ from vera.tools.instructions import project_instructions
 MAX_MESSAGE = 16 * 1024**2  # characters; four times the largest window
 
 
-class Session(Host):
+class Session(Runtime):
     def __init__(
         self,
         settings: Settings,
@@ -43,9 +43,9 @@ class Session(Host):
         model: Model | None = None,
     ) -> None:
         super().__init__(settings, folder, approver, approve_all, model)
-        self.shelf = Shelf(settings.paths.conversations, folder)
+        self.store = ConversationStore(settings.paths.conversations, folder)
         self.queued: list[str] = []
-        self._load(self.shelf.start())
+        self._load(self.store.start())
 
     def _load(self, conversation: Conversation) -> None:
         instructions, self._unsaid = project_instructions(self.folder, self.permissions)
@@ -66,7 +66,7 @@ class Session(Host):
 
     @property
     def policy(self) -> Policy:
-        return self.agent.window.policy
+        return self.agent.state.policy
 
     def spend(self) -> Spend:
         return self._spend
@@ -74,7 +74,7 @@ class Session(Host):
     def meter(self) -> str:
         if self.model is None:
             return "ctx –"
-        figure, window = self.context.figure(), self.policy.window
+        figure, window = self.context.request_tokens(), self.policy.window
         return f"ctx {figure / window:.0%}" if window else f"ctx {round_size(figure)}"
 
     async def start(self) -> None:
@@ -179,14 +179,14 @@ class Session(Host):
         await model.describe()
         self.require_idle("Switching models")
         self.context.compactor.abandon()
-        self.agent.window.suspected_limit = None
+        self.agent.state.suspected_limit = None
         previous, self.model = self.model, model
         self.emit(Changed())
         self._remember_model(ref)
-        if self.context.figure() > self.policy.trigger and self.conversation.live:
+        if self.context.request_tokens() > self.policy.trigger and self.conversation.live:
             self.emit(
                 Notice(
-                    f"The conversation takes {self.context.figure():,} tokens and {model.ref} has a window of "
+                    f"The conversation takes {self.context.request_tokens():,} tokens and {model.ref} has a window of "
                     f"{self.policy.working_window:,}, so it will be compacted before the next request."
                 )
             )
@@ -204,9 +204,9 @@ class Session(Host):
 
     def new(self) -> None:
         self.require_idle("Starting a conversation")
-        self._replace(self.shelf.start())
+        self._replace(self.store.start())
 
-    def resume(self, listing: Listing) -> None:
+    def resume(self, listing: StoredConversation) -> None:
         self.require_idle("Resuming a conversation")
         if listing.path != self.conversation.path:
             self._replace(Conversation.open(listing.path))

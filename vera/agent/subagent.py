@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from vera.agent.loop import Agent
-from vera.agent.runtime import Host
+from vera.agent.runtime import Runtime
 from vera.context.report import call_label
 from vera.errors import VeraError
 from vera.messages.entries import (
@@ -23,7 +23,7 @@ from vera.tools.action import Progress
 
 
 async def run_subagent(
-    host: Host, parent: Conversation, instructions: str, prompt: str, progress: Progress
+    runtime: Runtime, parent: Conversation, instructions: str, prompt: str, progress: Progress
 ) -> ToolOutput:
     def report(event: Event) -> None:
         if isinstance(event, ToolStarted):
@@ -39,9 +39,9 @@ async def run_subagent(
                 # Marked, or the parent would take it for a failure of its own and put off its next summary.
                 parent.append(replace(notice, text=f"In a subagent: {notice.text}"))
 
-    conversation = Conversation.start(parent.path / "tasks", host.folder)
+    conversation = Conversation.start(parent.path / "tasks", runtime.folder)
     conversation.outputs = parent.outputs  # where the parent may read, and where /rewind looks
-    agent = Agent(host, conversation, instructions, report)
+    agent = Agent(runtime, conversation, instructions, report)
     try:
         agent.context.admit(UserEntry(text=encodable(prompt)))
         return ToolOutput((await agent.answer()).text or "(The subagent gave no answer.)")

@@ -1,6 +1,6 @@
 """The model calls behind summaries, with their cost recorded."""
 
-from vera.agent.runtime import Host
+from vera.agent.runtime import Runtime
 from vera.agent.spend import priced
 from vera.errors import ModelError
 from vera.messages.chat import Model, Reply, Request, Retrying, StreamEvent, TextDelta
@@ -8,13 +8,13 @@ from vera.messages.entries import SpendEntry
 from vera.store.conversation import Conversation
 
 
-class ModelSummariser:
-    def __init__(self, host: Host, conversation: Conversation) -> None:
-        self._host = host
+class ModelSummarizer:
+    def __init__(self, runtime: Runtime, conversation: Conversation) -> None:
+        self._runtime = runtime
         self._conversation = conversation
 
     async def model(self) -> Model:
-        model = self._host.summary_model()
+        model = self._runtime.summary_model()
         await model.describe()
         return model
 
@@ -28,7 +28,7 @@ class ModelSummariser:
             elif isinstance(event, TextDelta) and (written := written + len(event.text)) > at_most:
                 raise ModelError("the summary ran far past the size asked for")
 
-        model = self._host.summary_model()
+        model = self._runtime.summary_model()
         reply = await model.complete(request, watch)
         if usage := priced(model.ref, reply.usage):
             self._conversation.append(SpendEntry(purpose="summary", model=model.ref, usage=usage))

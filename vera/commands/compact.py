@@ -73,26 +73,26 @@ def _tally(items: Sequence[Item], scale: float, verb: str = "") -> list[str]:
 
 
 def _preview(session: Session, draft: CompactionEntry) -> Preview:
-    window = session.agent.window
-    frame, planned_at = window.frame(), (session.conversation, len(session.conversation.entries))
-    after = {item.id: item for item in compacted(frame.items, draft)}
-    gone = [item for item in frame.items if item.id not in after]
+    state = session.agent.state
+    snapshot, planned_at = state.snapshot(), (session.conversation, len(session.conversation.entries))
+    after = {item.id: item for item in compacted(snapshot.items, draft)}
+    gone = [item for item in snapshot.items if item.id not in after]
     shortened = {rewrite.target for rewrite in draft.rewrites}
 
     def apply(summary: str | None = None) -> None:
         session.require_idle("Compaction")
         if planned_at != (session.conversation, len(session.conversation.entries)):
             raise ContextError("The conversation has changed since this preview. Run /compact --preview again.")
-        final = draft if summary is None else edited(window, draft, encodable(summary.strip()))
+        final = draft if summary is None else edited(state, draft, encodable(summary.strip()))
         session.context.compactor.commit(final)
 
     return Preview(
         before=draft.before,
         after=draft.after,
-        goes=_tally([item for item in gone if not item.is_request], frame.scale)
-        + _tally([item for item in frame.items if item.id in shortened], frame.scale, "shortened: "),
-        stays=_tally([item for item in frame.items if item.id in after and item.id not in shortened], frame.scale)
-        + _tally([item for item in gone if item.is_request], frame.scale, "in the ledger: "),
+        goes=_tally([item for item in gone if not item.is_request], snapshot.scale)
+        + _tally([item for item in snapshot.items if item.id in shortened], snapshot.scale, "shortened: "),
+        stays=_tally([item for item in snapshot.items if item.id in after and item.id not in shortened], snapshot.scale)
+        + _tally([item for item in gone if item.is_request], snapshot.scale, "in the ledger: "),
         summary=draft.summary if draft.method == "summary" else detail(draft),
         editable=draft.method == "summary",
         apply=apply,

@@ -62,7 +62,7 @@ async def _new(session: Session, _: str) -> Say:
 async def _resume(session: Session, id_start: str) -> Outcome:
     if not id_start:
         return Open("resume")
-    session.resume(session.shelf.find(id_start))
+    session.resume(session.store.find(id_start))
     return Say(f"Resumed conversation {session.conversation.id}.")
 
 

@@ -5,7 +5,7 @@ from vera.commands.outcomes import Say
 
 
 def context_use(session: Session) -> str:
-    policy, figure = session.policy, session.context.figure()
+    policy, figure = session.policy, session.context.request_tokens()
     if policy.window:
         return (
             f"{figure:,} of {policy.window:,} tokens ({figure / policy.window:.0%}); window from {policy.window_source}"

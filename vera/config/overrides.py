@@ -66,7 +66,7 @@ def _window_effect(policy: Policy) -> str:
 
 
 def _trigger_effect(policy: Policy) -> str:
-    effect = f"summarises at {_of_window(policy.trigger, policy)}" if policy.auto else "auto-compact is off"
+    effect = f"summarizes at {_of_window(policy.trigger, policy)}" if policy.auto else "auto-compact is off"
     return effect if policy.window else f"{effect}; plans for a window of {policy.working_window:,}"
 
 
@@ -245,7 +245,7 @@ class Row:
         if key in (TOKEN_TRIGGER, TOKEN_TARGET) and policy.window:
             return f"the window is known ({policy.window:,} tokens), so the fraction setting applies"
         if key == TRIGGER and not policy.auto:
-            return "auto-compact is off, so nothing is summarised unasked"
+            return "auto-compact is off, so nothing is summarized unasked"
         if key == TRIGGER and threshold:
             return f"/compact --threshold {threshold} takes its place until Vera exits"
         if key == WORD_CAP and policy.strategy == "mechanical":

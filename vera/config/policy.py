@@ -42,14 +42,14 @@ class Policy:
     notify: bool
 
     @property
-    def room(self) -> int:
+    def max_request(self) -> int:
         """The largest request that fits."""
         return self.working_window - self.reserve
 
     @property
-    def due_at(self) -> int:
+    def summarize_at(self) -> int:
         """Past this a summary is due: the trigger, unless that is set so high that a request would not fit first."""
-        return min(self.trigger, self.room)
+        return min(self.trigger, self.max_request)
 
     @property
     def largest_request(self) -> int:

@@ -8,12 +8,12 @@ from vera.config.policy import PIN_SHARE
 from vera.context.compaction.compactor import Compactor
 from vera.context.compaction.cut import how_to_make_room, smallest_record
 from vera.context.compaction.plans import measured
-from vera.context.compaction.summary import Summariser
+from vera.context.compaction.summary import Summarizer
 from vera.context.items import Item, full_text, measure, message_of, total
 from vera.context.notes import note_for
 from vera.context.projection import Projection
 from vera.context.report import Report, build_report
-from vera.context.state import Window
+from vera.context.state import ContextState
 from vera.context.tokens import guess
 from vera.errors import ContextError
 from vera.messages.chat import Request
@@ -22,63 +22,63 @@ from vera.messages.entries import CompactionEntry, PinEntry, RestoreEntry, Unpin
 
 class ContextManager:
     def __init__(
-        self, window: Window, summariser: Summariser, waiting: Callable[[], AbstractContextManager[object]]
+        self, state: ContextState, summarizer: Summarizer, waiting: Callable[[], AbstractContextManager[object]]
     ) -> None:
-        self.window = window
-        self.compactor = Compactor(window, summariser, waiting)
-        self._log = window.conversation
+        self.state = state
+        self.compactor = Compactor(state, summarizer, waiting)
+        self._log = state.conversation
 
-    def figure(self) -> int:
-        return self.window.figure()
+    def request_tokens(self) -> int:
+        return self.state.request_tokens()
 
     def report(self) -> Report:
-        return build_report(self.window)
+        return build_report(self.state)
 
     def admit(self, entry: UserEntry) -> None:
         """Log a message, unless no compaction could ever make it fit."""
-        entry = self.window.counted(entry)
-        policy = self.window.policy
-        if self.figure() + (entry.tokens or measure(message_of(entry), guess)) > policy.share(0.5):
-            frame = self.window.frame()
-            frame = replace(frame, scale=max(frame.scale, 1))  # as the meter will count new text
-            entry = entry if entry.tokens else self.window.counted(entry)  # a guess will not do now
-            fixed, message = frame.size(0), frame.size(entry.tokens) - frame.size(0)
-            history = min(total(frame.items), smallest_record(frame))
-            if frame.size(entry.tokens + history) > policy.largest_request:
+        entry = self.state.counted(entry)
+        policy = self.state.policy
+        if self.request_tokens() + (entry.tokens or measure(message_of(entry), guess)) > policy.share(0.5):
+            snapshot = self.state.snapshot()
+            snapshot = replace(snapshot, scale=max(snapshot.scale, 1))  # as the meter will count new text
+            entry = entry if entry.tokens else self.state.counted(entry)  # a guess will not do now
+            fixed, message = snapshot.size(0), snapshot.size(entry.tokens) - snapshot.size(0)
+            history = min(total(snapshot.items), smallest_record(snapshot))
+            if snapshot.size(entry.tokens + history) > policy.largest_request:
                 raise ContextError(
                     f"Not sent: the message takes {message:,} tokens and the instructions and tool definitions "
                     f"{fixed:,}, which leaves no room to work in a window of {policy.working_window:,}. "
-                    + how_to_make_room(frame)
+                    + how_to_make_room(snapshot)
                 )
         self._log.append(entry)
 
     async def next_request(self, *, serial: bool) -> Request:
         """Compact as far as the policy asks, then give a request that fits, or ContextError."""
         await self.compactor.make_room(serial=serial)
-        window, policy, figure = self.window, self.window.policy, self.figure()
-        if figure > policy.room:
-            frame = window.frame()
+        state, policy, figure = self.state, self.state.policy, self.request_tokens()
+        if figure > policy.max_request:
+            snapshot = state.snapshot()
             too_large = f"The next request would take {figure:,} tokens of a window of {policy.working_window:,}"
             if not policy.auto:
                 raise ContextError(f"{too_large}, and auto-compact is off. Run /compact to make room.")
-            if min(figure, frame.size(window.projection.tokens)) > policy.largest_request:
-                raise ContextError(f"{too_large}, and nothing more can be compacted. {how_to_make_room(frame)}")
-        assert not window.projection.open_calls
-        return window.request([item.message for item in window.projection.items], figure)
+            if min(figure, snapshot.size(state.projection.tokens)) > policy.largest_request:
+                raise ContextError(f"{too_large}, and nothing more can be compacted. {how_to_make_room(snapshot)}")
+        assert not state.projection.open_calls
+        return state.request([item.message for item in state.projection.items], figure)
 
     def restore(self) -> RestoreEntry:
         """Undo the latest compaction. Automatic trims come last, as they are seldom what the user means."""
-        undoable = [entry for entry in self.window.projection.compactions if entry.method != "repair"]
+        undoable = [entry for entry in self.state.projection.compactions if entry.method != "repair"]
         if not undoable:
             raise ContextError("No backup available to restore")
         target = max(undoable, key=lambda entry: (entry.method != "trim" or not entry.automatic, entry.id))
         self.compactor.abandon()
         restore = RestoreEntry(target=target.id)
-        after = self.window.frame().size(Projection([*self.window.live(), restore]).tokens)
-        return self._log.append(RestoreEntry(target=target.id, before=self.figure(), after=after))
+        after = self.state.snapshot().size(Projection([*self.state.live(), restore]).tokens)
+        return self._log.append(RestoreEntry(target=target.id, before=self.request_tokens(), after=after))
 
     def _item(self, entry_id: int) -> Item:
-        if item := self.window.projection.find(entry_id):
+        if item := self.state.projection.find(entry_id):
             return item
         raise ContextError("That item has left the context.")
 
@@ -88,21 +88,21 @@ class ContextManager:
 
     def trim_item(self, entry_id: int) -> None:
         item = self._item(entry_id)
-        if entry_id in self.window.projection.pinned:
+        if entry_id in self.state.projection.pinned:
             raise ContextError("That item is pinned. Unpin it first.")
         if (note := note_for(item)) is None:
             raise ContextError("Only tool results, call arguments and attachments can be trimmed.")
         if item.saving(note) <= 0:
             raise ContextError("That item is as short as a note already.")
-        self._log.append(measured(self.window, CompactionEntry(method="trim", automatic=False, rewrites=(note,))))
+        self._log.append(measured(self.state, CompactionEntry(method="trim", automatic=False, rewrites=(note,))))
 
     @property
     def pins(self) -> list[PinEntry]:
-        return list(self.window.projection.pins.values())
+        return list(self.state.projection.pins.values())
 
     def pin(self, text: str, target: int = 0) -> PinEntry:
-        pin = self.window.counted(PinEntry(text=text, target=target))
-        held, limit = sum(other.tokens for other in self.pins), self.window.policy.share(PIN_SHARE)
+        pin = self.state.counted(PinEntry(text=text, target=target))
+        held, limit = sum(other.tokens for other in self.pins), self.state.policy.share(PIN_SHARE)
         if held + pin.tokens > limit:
             raise ContextError(
                 f"Not pinned: this takes {pin.tokens:,} tokens and pins hold {held:,} already. "

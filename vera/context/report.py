@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 
 from vera.config.policy import PIN_SHARE, Policy
 from vera.context.items import Item
-from vera.context.state import Window
+from vera.context.state import ContextState
 from vera.context.tokens import image_tokens
 from vera.messages.chat import AssistantMessage, ToolCall
 from vera.messages.entries import AssistantEntry, CompactionEntry, ResultEntry
@@ -86,10 +86,10 @@ def _label(item: Item) -> str:
     return one_line(item.entry.text, 200)
 
 
-def _local_sizes(window: Window) -> tuple[dict[str, int], Counter[str]]:
-    sizes = dict.fromkeys(CATEGORIES, 0) | dict(zip(CATEGORIES, window.preamble_sizes, strict=False))
+def _local_sizes(state: ContextState) -> tuple[dict[str, int], Counter[str]]:
+    sizes = dict.fromkeys(CATEGORIES, 0) | dict(zip(CATEGORIES, state.preamble_sizes, strict=False))
     servers: Counter[str] = Counter()
-    for item in window.projection.items:
+    for item in state.projection.items:
         entry, message, tokens = item.entry, item.message, item.tokens
         if isinstance(message, AssistantMessage):
             if message.calls:  # one count covers text and calls, so it is divided by length
@@ -106,21 +106,21 @@ def _local_sizes(window: Window) -> tuple[dict[str, int], Counter[str]]:
     return sizes, servers
 
 
-def _history(window: Window) -> list[Point]:
+def _history(state: ContextState) -> list[Point]:
     points = []
-    for entry in window.conversation.live:
+    for entry in state.conversation.live:
         if entry.type == "assistant":
             points.append(Point((entry.usage and entry.usage.input) or entry.request_tokens))
         elif entry.type == "compaction":
             points += Point(entry.before), Point(entry.after, entry.method)
         elif entry.type == "restore":
             points += Point(entry.before), Point(entry.after, "restore")
-    return [*points, Point(window.figure())]
+    return [*points, Point(state.request_tokens())]
 
 
-def build_report(window: Window) -> Report:
-    policy, figure, view = window.policy, window.figure(), window.projection
-    sizes, servers = _local_sizes(window)
+def build_report(state: ContextState) -> Report:
+    policy, figure, view = state.policy, state.request_tokens(), state.projection
+    sizes, servers = _local_sizes(state)
     scale = figure / sum(sizes.values())
     categories = {name: int(sizes[name] * scale) for name in CATEGORIES}
     categories[max(categories, key=categories.__getitem__)] += figure - sum(categories.values())
@@ -133,7 +133,7 @@ def build_report(window: Window) -> Report:
         reserve=reserve,
         free=max(policy.working_window - figure - reserve, 0),
         servers={name: int(tokens * scale) for name, tokens in servers.most_common()},
-        history=_history(window),
+        history=_history(state),
         largest=[
             Row(item.id, _category(item), _label(item), int(item.tokens * scale), item.id in pinned, item.rewritten)
             for item in nlargest(LARGEST, view.items, key=attrgetter("tokens"))

@@ -52,7 +52,7 @@ class Preamble:
 
 
 @dataclass(frozen=True, slots=True)
-class Frame:
+class Snapshot:
     """All that a planner needs. Items are in local tokens and the policy in the model's; this converts."""
 
     items: Sequence[Item]
@@ -76,7 +76,7 @@ class Frame:
         return self.local(request) - self.fixed
 
 
-class Window:
+class ContextState:
     def __init__(
         self, conversation: Conversation, preamble: Preamble, settings: Settings, model: Callable[[], Model | None]
     ) -> None:
@@ -137,17 +137,17 @@ class Window:
             self._stop_guessing()
         return self.preamble.guessed if self._guessing else self.preamble.counted
 
-    def figure(self) -> int:
+    def request_tokens(self) -> int:
         """The size of the next request."""
         fixed = sum(self.preamble_sizes)  # first, because it may replace the meter and the projection
         return self.meter.figure(self.model_ref, fixed, self.projection.tokens)
 
-    def frame(self) -> Frame:
+    def snapshot(self) -> Snapshot:
         self._stop_guessing()
         view, fixed = self.projection, sum(self.preamble.counted)
         scale = self.meter.scale(self.model_ref, fixed, view.tokens)
         pins = list(view.pins.values())
-        return Frame(view.items, self.live(), pins, view.pinned, view.turn, self.policy, fixed, scale)
+        return Snapshot(view.items, self.live(), pins, view.pinned, view.turn, self.policy, fixed, scale)
 
     def counted(self, entry: Counted) -> Counted:
         """The entry with its `tokens` filled in, unless it belongs to a short opening exchange."""

@@ -71,9 +71,7 @@ class Tour:
             if session.conversation is not conversation or session.model is not self._model:
                 return  # the user has moved on
             await send(message)
-        session.emit(
-            Notice(comparison(session.agent.window.live(), sum(session.agent.window.preamble.counted), WINDOW))
-        )
+        session.emit(Notice(comparison(session.agent.state.live(), sum(session.agent.state.preamble.counted), WINDOW)))
         session.emit(Notice(_CLOSING))
 
     def close(self) -> None:

@@ -38,7 +38,7 @@ def _opened(session: Session, view: str) -> list[str]:
                 for row in rows(session.settings, session.policy)
             ]
         case "resume":
-            listings = session.shelf.listings()
+            listings = session.store.listings()
             return [f"{item.id}  {round_size(item.size()):>5}  {item.title()[:60]}" for item in listings]
         case "help":
             return [f"{f'/{command.name} {command.usage}':<26}{command.summary}" for command in COMMANDS]

@@ -16,7 +16,7 @@ from vera.text import one_line
 
 
 @dataclass(frozen=True, slots=True)
-class Listing:
+class StoredConversation:
     path: Path
     modified: float
 
@@ -42,7 +42,7 @@ class Listing:
         return total
 
 
-class Shelf:
+class ConversationStore:
     def __init__(self, conversations: Path, folder: Path) -> None:
         self.folder = folder
         self.path = conversations / hashlib.sha256(os.fsencode(folder)).hexdigest()[:10]
@@ -50,15 +50,15 @@ class Shelf:
     def start(self) -> Conversation:
         return Conversation.start(self.path, self.folder)
 
-    def listings(self) -> list[Listing]:
+    def listings(self) -> list[StoredConversation]:
         """Newest first."""
         found = []
         for path in self.path.glob("*"):
             with suppress(OSError):
-                found.append(Listing(path, (path / LOG_NAME).stat().st_mtime))
+                found.append(StoredConversation(path, (path / LOG_NAME).stat().st_mtime))
         return sorted(found, key=lambda listing: listing.modified, reverse=True)
 
-    def find(self, id_start: str = "") -> Listing:
+    def find(self, id_start: str = "") -> StoredConversation:
         """The conversation whose id starts so; with no id, the newest."""
         matches = [listing for listing in self.listings() if listing.id.startswith(id_start)]
         if not matches:
@@ -67,7 +67,7 @@ class Shelf:
             raise UsageError(f"{id_start} could be any of: {', '.join(listing.id for listing in matches)}.")
         return matches[0]
 
-    def delete(self, listing: Listing) -> None:
+    def delete(self, listing: StoredConversation) -> None:
         """Remove a conversation that no process has open, with its saved outputs."""
         try:
             held = lock(listing.path)

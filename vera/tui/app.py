@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from vera.agent.session import Session
     from vera.demo.tour import Tour
     from vera.providers.discovery import LocalServer, Offer, Problem
-    from vera.tui.chat.controller import Desk
+    from vera.tui.chat.controller import ChatController
 
 _NO_COLOUR = [NoColor()]
 
@@ -50,7 +50,7 @@ class VeraApp(App[None]):
             self.register_theme(palette.theme(name, colour=not self.no_color))
         self.theme = "vera-dark"
         self.chat = ChatScreen(self.leave)
-        self.home: Desk | None = None  # the user's own session, as opposed to a demo
+        self.home: ChatController | None = None  # the user's own session, as opposed to a demo
         self.local_servers: Sequence[LocalServer] | None = None  # None stands for the usual ones
         self.failure: BaseException | None = None
         self._open_session, self._pick_conversation, self._demo_only = open_session, pick_conversation, demo
@@ -66,18 +66,18 @@ class VeraApp(App[None]):
         else:
             self.run_worker(self._open())
 
-    async def _load(self, open_session: Callable[[], "Session"], label: str = "") -> "Desk":
+    async def _load(self, open_session: Callable[[], "Session"], label: str = "") -> "ChatController":
         def load() -> "Session":
             import_module("vera.tui.chat.controller")
             return open_session()
 
         session = await asyncio.to_thread(load)
-        from vera.tui.chat.controller import Desk
+        from vera.tui.chat.controller import ChatController
 
-        desk = Desk(self, session, label)
-        desk.show()
+        controller = ChatController(self, session, label)
+        controller.show()
         self.chat.opened.set()
-        return desk
+        return controller
 
     async def _open(self) -> None:
         try:
@@ -103,11 +103,11 @@ class VeraApp(App[None]):
         tour: Tour = (await asyncio.to_thread(import_module, "vera.demo.tour")).Tour()
         closing.callback(tour.close)
         way_out = "Ctrl+D goes back" if self.home else "Ctrl+D quits"
-        desk = await self._load(tour.open_session, f"DEMO, a scripted stand-in · {way_out}")
-        closing.push_async_callback(desk.close)
+        controller = await self._load(tour.open_session, f"DEMO, a scripted stand-in · {way_out}")
+        closing.push_async_callback(controller.close)
 
         async def send(text: str) -> None:
-            if not await desk.turns.send_and_wait(text):
+            if not await controller.turns.send_and_wait(text):
                 self.chat.say("The tour has stopped. You can go on typing, and open any screen.")
                 raise asyncio.CancelledError
 
@@ -134,15 +134,15 @@ class VeraApp(App[None]):
             self.chat.composer.past.add(self.chat.composer.draft)
 
     def run_command(self, line: str | None) -> None:
-        if line and self.chat.desk:
-            self.chat.desk.turns.submit(line, line)
+        if line and self.chat.controller:
+            self.chat.controller.turns.submit(line, line)
 
     def action_palette(self) -> None:
-        if self.chat.is_active and self.chat.desk:
+        if self.chat.is_active and self.chat.controller:
             from vera.tui.screens.palette import PaletteScreen
 
             self.chat.end_mode()
-            self.call_later(self.push_screen(PaletteScreen(self.chat.desk.session), self.run_command))
+            self.call_later(self.push_screen(PaletteScreen(self.chat.controller.session), self.run_command))
 
     def discover(self, session: "Session") -> AsyncIterator["list[Offer] | Problem"]:
         from vera.providers.discovery import USUAL_LOCAL_SERVERS, discover

@@ -73,7 +73,7 @@ def erratic_model(pick, window, folder):
 
 def check_nothing_is_lost(session):
     """Every changed file is still named, and every message is there, shortened, or counted as left out."""
-    items = session.agent.window.projection.items
+    items = session.agent.state.projection.items
     text = "\n".join(full_text(item.message) for item in items)
     for entry in session.conversation.live:
         if entry.type == "result" and entry.changes:
@@ -101,11 +101,11 @@ async def converse(root, server, pick, window):
                 session.rewind(pick.choice(session.rewind_points()).id, undo_files=False)
         except ContextError:
             pass  # nothing to restore
-    unbroken = [item.message for item in session.agent.window.projection.items]
+    unbroken = [item.message for item in session.agent.state.projection.items]
     await session.aclose()
     resumed = Session(Settings(Paths.under(root)), root / "work")
-    resumed.resume(resumed.shelf.find())
-    assert [item.message for item in resumed.agent.window.projection.items] == unbroken
+    resumed.resume(resumed.store.find())
+    assert [item.message for item in resumed.agent.state.projection.items] == unbroken
     await resumed.aclose()
 
 

@@ -112,12 +112,12 @@ async def test_a_bad_summary_is_reported_and_changes_nothing(serve, open_session
     assert shared_prefix(*steps(server)[-2:]) and not (folder / "ran").exists()
 
 
-async def test_a_failing_summariser_is_retried_now_and_then_and_falls_back_only_when_out_of_room(serve, open_session):
+async def test_a_failing_summarizer_is_retried_now_and_then_and_falls_back_only_when_out_of_room(serve, open_session):
     server = serve(talker(100, summary=""), window=8192)
     session = await open_session()
     await chat(session, 70)
     (fallback,) = compactions(session)
-    assert fallback.method == "mechanical" and fallback.before > session.policy.room
+    assert fallback.method == "mechanical" and fallback.before > session.policy.max_request
     assert 2 <= len(summaries(server)) <= 4 and notices(session).count(FALLBACK) == 1 and not server.overflows
     assert all(f"message {number}." in server.requests[-1].text for number in range(70))
 
@@ -147,7 +147,7 @@ async def test_an_unknown_window_uses_the_token_trigger(serve, open_session):
     assert 6144 < summaries(server)[0].tokens < 7200
 
 
-async def test_a_history_larger_than_the_window_is_summarised_in_pieces(serve, open_session):
+async def test_a_history_larger_than_the_window_is_summarized_in_pieces(serve, open_session):
     serve(talker(2000))
     first = await open_session()
     await chat(first, 10)

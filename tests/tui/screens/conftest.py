@@ -3,7 +3,7 @@ from contextlib import asynccontextmanager
 
 import pytest
 
-from vera.tui.screens.base import Sheet
+from vera.tui.screens.base import BaseScreen
 
 
 @pytest.fixture
@@ -25,7 +25,7 @@ def opened(launch):
     async def opened(command, *answer, **options):
         async with launch(*answer, **options) as vera:
             await vera.send(command)
-            await vera.until(lambda: isinstance(vera.app.screen, Sheet) and "Esc" in vera.screen)
+            await vera.until(lambda: isinstance(vera.app.screen, BaseScreen) and "Esc" in vera.screen)
             yield vera
 
     return opened

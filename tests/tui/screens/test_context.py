@@ -36,7 +36,7 @@ async def test_the_categories_add_up_to_the_meter_and_nothing_is_sent(opened):
         await vera.sees("of 16,384 tokens", "window from the server", "trim 60%", "summary 82%", "Over time")
         names = (*CATEGORIES, "Reply reserve", "Free")
         sizes = [int(re.search(rf"{name} +([\d,]+)", vera.screen)[1].replace(",", "")) for name in names]
-        assert sum(sizes[:-2]) == vera.session.context.figure()
+        assert sum(sizes[:-2]) == vera.session.context.request_tokens()
         assert sum(sizes) == 16384
         assert f"{vera.session.meter().removeprefix('ctx ')}  {sum(sizes[:-2]):,}" in vera.screen
         assert not vera.server.requests
@@ -121,7 +121,7 @@ def test_the_drawings_hold_any_figures_at_any_width(sizes, points, window, thres
     policy = resolve(Config(), Temporary(threshold=threshold), window, "the server")
     categories = dict(zip(CATEGORIES, [200, *sizes], strict=True))
     figure = sum(categories.values())
-    free = max(policy.room - figure, 0)
+    free = max(policy.max_request - figure, 0)
     report = Report(policy, figure, categories, policy.reserve, free, {}, [*points, Point(figure)], [], 0, 0)
     ink = charts.inks(colour=False)
     bar, ruler = charts.gauge(report, ink, width).plain.split("\n")

@@ -8,7 +8,7 @@ from tests.support.server import Canned
 from tests.tui.scripts import talk
 from vera.messages.entries import AssistantEntry, UserEntry
 from vera.store.conversation import Conversation
-from vera.store.conversations import Shelf
+from vera.store.conversations import ConversationStore
 
 
 @pytest.fixture
@@ -18,7 +18,7 @@ def shelve(home, folder):
     def shelve(*titles):
         paths = []
         for age, title in enumerate(titles):
-            conversation = Shelf(home / "conversations", folder).start()
+            conversation = ConversationStore(home / "conversations", folder).start()
             conversation.append(UserEntry(text=title, tokens=5))
             conversation.append(AssistantEntry(text=f"reply number {age}", tokens=5))
             conversation.close()
@@ -64,7 +64,7 @@ async def test_an_open_conversation_is_neither_resumed_elsewhere_nor_deleted(ope
         await vera.sees("Delete this conversation", "is open in another Vera process")
         vera.press("escape", "home", "delete")
         await vera.sees("this one", "This conversation is open")
-        assert len(vera.session.shelf.listings()) == 2
+        assert len(vera.session.store.listings()) == 2
     elsewhere.close()
 
 

@@ -1,4 +1,4 @@
-"""The compaction policy: before each request, trim, summarise or fall back, and wait only when out of room."""
+"""The compaction policy: before each request, trim, summarize or fall back, and wait only when out of room."""
 
 import asyncio
 import time
@@ -10,10 +10,10 @@ from functools import partial
 from vera.config.schema import Mode, Strategy
 from vera.context.compaction.cut import Cut, NoRoom, plan_cut
 from vera.context.compaction.plans import measured, mechanical_draft, summary_draft
-from vera.context.compaction.retry import Setbacks
-from vera.context.compaction.summary import Summariser, write_summary
-from vera.context.compaction.trim import Pass, Trimmer
-from vera.context.state import Window
+from vera.context.compaction.retry import SummaryRetry
+from vera.context.compaction.summary import Summarizer, write_summary
+from vera.context.compaction.trim import Trimmer, TrimPlan
+from vera.context.state import ContextState
 from vera.errors import ContextError, StoreError, VeraError
 from vera.messages.entries import AssistantEntry, CompactionEntry
 
@@ -32,35 +32,35 @@ class Compactor:
     """`waiting` gives a context that the caller is in for as long as work stands still for a summary."""
 
     def __init__(
-        self, window: Window, summariser: Summariser, waiting: Callable[[], AbstractContextManager[object]]
+        self, state: ContextState, summarizer: Summarizer, waiting: Callable[[], AbstractContextManager[object]]
     ) -> None:
-        self.window = window
-        self._summariser = summariser
+        self.state = state
+        self._summarizer = summarizer
         self._waiting = waiting
         self._trimmer = Trimmer()
-        self._setbacks = Setbacks(window)
+        self._retry = SummaryRetry(state)
         self._job: _Job | None = None
         self._in_turn = False
 
     @property
-    def is_summarising(self) -> bool:
+    def is_summarizing(self) -> bool:
         return self._job is not None
 
     def _fits(self) -> bool:
-        return self.window.figure() <= self.window.policy.room
+        return self.state.request_tokens() <= self.state.policy.max_request
 
     def _is_due(self) -> bool:
-        return self.window.figure() > self.window.policy.due_at
+        return self.state.request_tokens() > self.state.policy.summarize_at
 
     async def make_room(self, *, serial: bool) -> None:
-        """Runs before every request. `serial` says that the server could not summarise and work at once."""
+        """Runs before every request. `serial` says that the server could not summarize and work at once."""
         if serial:
             await self.finish()
         self._collect()
-        if self._fits() and (self._job or self.window.projection.restored):
+        if self._fits() and (self._job or self.state.projection.restored):
             return
         self._trim()
-        policy = self.window.policy
+        policy = self.state.policy
         if not self._is_due() or not policy.auto:
             return
         if policy.strategy == "llm":
@@ -72,61 +72,61 @@ class Compactor:
         self._compact_mechanically()
 
     def _trim(self) -> None:
-        policy, figure, is_due = self.window.policy, self.window.figure(), self._is_due()
+        policy, figure, is_due = self.state.policy, self.state.request_tokens(), self._is_due()
         is_past_level = figure > policy.trim_at or is_due
         if not is_past_level and not policy.budget_is_set:
             return
-        plan_for = partial(self._trimmer.plan, self.window.frame(), urgent=is_due or policy.budget_is_set)
+        plan_for = partial(self._trimmer.plan, self.state.snapshot(), urgent=is_due or policy.budget_is_set)
         plan = plan_for(policy.budget)
         if policy.budget_is_set and plan.held > policy.budget:
             # Stopping at the budget would mean another pass, and a cold cache, at the very next step.
             self._commit_trim(plan_for(policy.budget * 2 // 3))
-        elif (excess := figure - policy.room) > 0:
+        elif (excess := figure - policy.max_request) > 0:
             # Giving up half of the budget beats standing still.
             deeper = plan if plan.gain >= excess else plan_for(policy.budget // 2)
             self._commit_trim(deeper if deeper.gain >= excess else plan)
         elif is_past_level and self._is_worthwhile(plan):
             self._commit_trim(plan)
 
-    def _is_worthwhile(self, plan: Pass) -> bool:
-        policy = self.window.policy
+    def _is_worthwhile(self, plan: TrimPlan) -> bool:
+        policy = self.state.policy
         if self._is_due() and plan.overdue >= policy.share(OVERDUE_GAIN):
             return True  # no summary while old results could make the room
         return plan.gain >= policy.share(FIRST_GAIN if self._may_trim_early() else LATER_GAIN)
 
     def _may_trim_early(self) -> bool:
         """Whether this would be the first pass, or the cache has gone cold anyway."""
-        view = self.window.projection
+        view = self.state.projection
         if not any(done.method == "trim" and done.automatic for done in view.compactions):
             return True
         replies = (item.entry for item in reversed(view.items) if isinstance(item.entry, AssistantEntry))
         return (last := next(replies, None)) is not None and time.time() - last.at > CACHE_SECONDS
 
-    def _commit_trim(self, plan: Pass) -> None:
+    def _commit_trim(self, plan: TrimPlan) -> None:
         if plan.rewrites:
             trim = CompactionEntry(method="trim", rewrites=plan.rewrites)
-            self.window.conversation.append(measured(self.window, trim))
+            self.state.conversation.append(measured(self.state, trim))
 
     def look_ahead(self) -> None:
         """After an answer: if the next request will need a summary, start it while the user reads."""
-        policy = self.window.policy
-        if self._is_due() and policy.auto and policy.strategy == "llm" and not self.window.projection.restored:
+        policy = self.state.policy
+        if self._is_due() and policy.auto and policy.strategy == "llm" and not self.state.projection.restored:
             if not self._job:
                 self._trim()
             if self._is_due():
                 self._start_summary()
 
     def _start_summary(self) -> None:
-        if self._job or self._setbacks.is_too_soon_to_retry():
+        if self._job or self._retry.is_too_soon_to_retry():
             return
-        frame = self.window.frame()
-        frame = replace(frame, items=tuple(frame.items))  # the turn goes on appending
+        snapshot = self.state.snapshot()
+        snapshot = replace(snapshot, items=tuple(snapshot.items))  # the turn goes on appending
         try:
-            cut = plan_cut(frame, frame.policy.due_at)
+            cut = plan_cut(snapshot, snapshot.policy.summarize_at)
         except ContextError as error:
-            self._setbacks.note(error, once=True)
+            self._retry.note(error, once=True)
             return
-        self._job = _Job(cut, asyncio.create_task(write_summary(self.window, frame, cut, self._summariser)))
+        self._job = _Job(cut, asyncio.create_task(write_summary(self.state, snapshot, cut, self._summarizer)))
         self._job.task.add_done_callback(lambda _: self._collect_if_idle())
 
     @contextmanager
@@ -152,9 +152,9 @@ class Compactor:
         if job.task.cancelled():
             return
         try:
-            draft = summary_draft(self.window, job.cut, job.task.result())
+            draft = summary_draft(self.state, job.cut, job.task.result())
         except VeraError as error:
-            self._setbacks.note(error)
+            self._retry.note(error)
         else:
             self.commit(draft)
 
@@ -173,43 +173,43 @@ class Compactor:
                 job.task.exception()  # seen, so that asyncio does not log it
 
     def _compact_mechanically(self) -> None:
-        self._try_mechanical(self.window.policy.due_at)
+        self._try_mechanical(self.state.policy.summarize_at)
         if not self._fits():  # no room under the trigger is still no dead end: any request that fits will do
-            self._try_mechanical(self.window.policy.largest_request)
+            self._try_mechanical(self.state.policy.largest_request)
 
     def _try_mechanical(self, limit: int) -> None:
-        policy = self.window.policy
+        policy = self.state.policy
         is_chosen = policy.strategy == "mechanical"
         try:
-            draft = mechanical_draft(self.window, policy.mode, limit, shorten_user=is_chosen)
+            draft = mechanical_draft(self.state, policy.mode, limit, shorten_user=is_chosen)
         except ContextError as error:
             if is_chosen and isinstance(error, NoRoom):
-                self._setbacks.note(error, once=True)
+                self._retry.note(error, once=True)
             return
         if not is_chosen:
-            self._setbacks.note_fallback()
+            self._retry.note_fallback()
         self.commit(draft)
 
     def commit(self, draft: CompactionEntry) -> None:
         self.abandon()
-        self.window.conversation.append(draft)
+        self.state.conversation.append(draft)
 
     async def draft(self, strategy: Strategy, mode: Mode, focus: str, *, fall_back: bool) -> CompactionEntry | None:
         """What /compact would do. None means that it cannot run, and a notice says why."""
         self.abandon()
-        window, limit = self.window, self.window.policy.due_at
+        state, limit = self.state, self.state.policy.summarize_at
         try:
             if strategy == "llm":
-                cut = plan_cut(frame := window.frame(), limit)
+                cut = plan_cut(snapshot := state.snapshot(), limit)
                 try:
-                    text = await write_summary(window, frame, cut, self._summariser, focus)
-                    return replace(summary_draft(window, cut, text), automatic=False)
+                    text = await write_summary(state, snapshot, cut, self._summarizer, focus)
+                    return replace(summary_draft(state, cut, text), automatic=False)
                 except VeraError as error:
-                    self._setbacks.note(error)
+                    self._retry.note(error)
                     if not fall_back:
                         return None
-                    self._setbacks.note_fallback()
-            return replace(mechanical_draft(window, mode, limit, shorten_user=strategy != "llm"), automatic=False)
+                    self._retry.note_fallback()
+            return replace(mechanical_draft(state, mode, limit, shorten_user=strategy != "llm"), automatic=False)
         except ContextError as error:
-            self._setbacks.note(error)
+            self._retry.note(error)
             return None

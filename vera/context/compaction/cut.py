@@ -8,7 +8,7 @@ from vera.context.compaction.relevance import Relevance
 from vera.context.items import Item, steps, summary_text, total
 from vera.context.notes import without_attachments, without_images
 from vera.context.projection import compacted, survives
-from vera.context.state import Frame
+from vera.context.state import Snapshot
 from vera.context.tokens import PER_MESSAGE, count
 from vera.errors import ContextError
 from vera.messages.entries import CompactionEntry, Rewrite, UserEntry
@@ -24,7 +24,7 @@ class NothingToCompact(ContextError):
 
 
 class NoRoom(ContextError):
-    """What cannot be summarised is too large by itself."""
+    """What cannot be summarized is too large by itself."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,76 +39,76 @@ class Cut:
         kept = set(self.kept)
         return [item for item in items if not survives(item, self.upto, kept)]
 
-    def ledger(self, frame: Frame) -> str:
+    def ledger(self, snapshot: Snapshot) -> str:
         draft = CompactionEntry(method="summary", upto=self.upto, kept=self.kept, rewrites=self.rewrites)
-        return write_ledger(frame, compacted(frame.items, draft)[1:], self.ledger_space)
+        return write_ledger(snapshot, compacted(snapshot.items, draft)[1:], self.ledger_space)
 
 
 def record_tokens(summary: str, ledger: str) -> int:
     return count(summary_text(summary, ledger)) + PER_MESSAGE
 
 
-def smallest_record(frame: Frame) -> int:
+def smallest_record(snapshot: Snapshot) -> int:
     """The least that all the history can shrink to."""
-    return record_tokens("", write_ledger(frame, (), LEDGER_SPACES[-1])) + SMALLEST_SUMMARY
+    return record_tokens("", write_ledger(snapshot, (), LEDGER_SPACES[-1])) + SMALLEST_SUMMARY
 
 
-def retained_from(frame: Frame) -> int:
+def retained_from(snapshot: Snapshot) -> int:
     """The id at which the turns that should stay whole begin."""
-    first_turn = frame.turn - frame.policy.retained_turns + 1
-    ids = [item.id for item in frame.items if not isinstance(item.entry, CompactionEntry)]
-    return next((item.id for item in frame.items if item.turn >= max(first_turn, 1)), max(ids, default=0) + 1)
+    first_turn = snapshot.turn - snapshot.policy.retained_turns + 1
+    ids = [item.id for item in snapshot.items if not isinstance(item.entry, CompactionEntry)]
+    return next((item.id for item in snapshot.items if item.turn >= max(first_turn, 1)), max(ids, default=0) + 1)
 
 
-def plan_cut(frame: Frame, limit: int) -> Cut:
+def plan_cut(snapshot: Snapshot, limit: int) -> Cut:
     """Aim at the target; where what must stay is over that, settle for a request under `limit` tokens."""
-    goal = frame.history_within(frame.policy.target)
-    whole_turns = Cut(retained_from(frame))
-    replaced = whole_turns.replaced(frame.items)
-    ledger = record_tokens("", whole_turns.ledger(frame)) if replaced else 0
-    room = goal - ledger - (total(frame.items) - total(replaced))
+    goal = snapshot.history_within(snapshot.policy.target)
+    whole_turns = Cut(retained_from(snapshot))
+    replaced = whole_turns.replaced(snapshot.items)
+    ledger = record_tokens("", whole_turns.ledger(snapshot)) if replaced else 0
+    room = goal - ledger - (total(snapshot.items) - total(replaced))
     if room >= SMALLEST_SUMMARY:
-        return _sized(frame, whole_turns, ledger, room)
-    return _into_the_turns(frame, goal, limit)
+        return _sized(snapshot, whole_turns, ledger, room)
+    return _into_the_turns(snapshot, goal, limit)
 
 
-def _sized(frame: Frame, cut: Cut, ledger: int, room: int) -> Cut:
-    replaced = cut.replaced(frame.items)
+def _sized(snapshot: Snapshot, cut: Cut, ledger: int, room: int) -> Cut:
+    replaced = cut.replaced(snapshot.items)
     freed = total(replaced) - ledger
     if freed < SMALLEST_SUMMARY / 2 or all(isinstance(item.entry, CompactionEntry) for item in replaced):
         raise NothingToCompact
-    tokens = min(room, max(freed // 2, SMALLEST_SUMMARY // 2), int(frame.policy.word_cap * TOKENS_PER_WORD))
+    tokens = min(room, max(freed // 2, SMALLEST_SUMMARY // 2), int(snapshot.policy.word_cap * TOKENS_PER_WORD))
     return replace(cut, summary_tokens=tokens)
 
 
-def _into_the_turns(frame: Frame, goal: int, limit: int) -> Cut:
+def _into_the_turns(snapshot: Snapshot, goal: int, limit: int) -> Cut:
     """The latest turns do not fit whole: keep their requests, their last steps and the files being worked on."""
-    most = frame.history_within(limit)
-    barest, ledger, requests = _barest_cut(frame, most)
-    summary, work = _share_out(frame, goal - ledger - requests, most - ledger - requests)
-    upto, carried = _recent_work(frame, work, barest)
+    most = snapshot.history_within(limit)
+    barest, ledger, requests = _barest_cut(snapshot, most)
+    summary, work = _share_out(snapshot, goal - ledger - requests, most - ledger - requests)
+    upto, carried = _recent_work(snapshot, work, barest)
     kept = tuple(sorted(entry_id for entry_id in (*barest.kept, *carried) if entry_id < upto))
-    return _sized(frame, replace(barest, upto=upto, kept=kept), ledger, summary)
+    return _sized(snapshot, replace(barest, upto=upto, kept=kept), ledger, summary)
 
 
-def _barest_cut(frame: Frame, most: int) -> tuple[Cut, int, int]:
+def _barest_cut(snapshot: Snapshot, most: int) -> tuple[Cut, int, int]:
     """The cut that keeps only what must stay, with the tokens of its ledger and of the requests that it keeps."""
-    every = [item for item in frame.items if item.is_request]
-    requests = [item for item in every if item.turn == frame.turn]
+    every = [item for item in snapshot.items if item.is_request]
+    requests = [item for item in every if item.turn == snapshot.turn]
     if not requests or total(requests) > most // 2:
         requests = every[-1:]
     rewrites = {
         item.id: rewrite
         for item in requests
-        if (rewrite := _words_alone(item, most // 2, is_seen=item is not frame.items[-1]))
+        if (rewrite := _words_alone(item, most // 2, is_seen=item is not snapshot.items[-1]))
     }
     asked = sum(rewrites.get(item.id, item).tokens for item in requests)
     for space in LEDGER_SPACES:
-        cut = Cut(frame.live[-1].id + 1, tuple(item.id for item in requests), tuple(rewrites.values()), space)
-        ledger = record_tokens("", cut.ledger(frame))
+        cut = Cut(snapshot.live[-1].id + 1, tuple(item.id for item in requests), tuple(rewrites.values()), space)
+        ledger = record_tokens("", cut.ledger(snapshot))
         if asked + ledger + SMALLEST_SUMMARY <= most:
             return cut, ledger, asked
-    raise no_room(frame, asked + ledger)
+    raise no_room(snapshot, asked + ledger)
 
 
 def _words_alone(request: Item, room: int, *, is_seen: bool) -> Rewrite | None:
@@ -120,22 +120,22 @@ def _words_alone(request: Item, room: int, *, is_seen: bool) -> Rewrite | None:
     return without_images(request) if drops_images else None
 
 
-def _share_out(frame: Frame, spare: int, at_most: int) -> tuple[int, int]:
+def _share_out(snapshot: Snapshot, spare: int, at_most: int) -> tuple[int, int]:
     """Tokens for the summary and for recent work, out of what is `spare` under the target."""
     if spare < SMALLEST_SUMMARY:
         spare = max(SMALLEST_SUMMARY, at_most // 2)
     # A result that the model has not yet acted on would only be fetched again, so it may overrun the target a little.
-    unseen = total([item for item in frame.items if item.step == frame.items[-1].step and not item.is_request])
+    unseen = total([item for item in snapshot.items if item.step == snapshot.items[-1].step and not item.is_request])
     if SMALLEST_SUMMARY + unseen > (spare + at_most) // 2:
         unseen = 0
     summary = max(min(spare // 3, spare - unseen), SMALLEST_SUMMARY)
-    summary = min(summary, int(frame.policy.word_cap * TOKENS_PER_WORD))
+    summary = min(summary, int(snapshot.policy.word_cap * TOKENS_PER_WORD))
     return summary, max(spare - summary, unseen)
 
 
-def _recent_work(frame: Frame, room: int, barest: Cut) -> tuple[int, list[int]]:
+def _recent_work(snapshot: Snapshot, room: int, barest: Cut) -> tuple[int, list[int]]:
     """Where the unbroken tail starts, and the older steps that are carried over for the files they hold."""
-    older = [step for step in steps(frame.items) if not isinstance(step[0].entry, CompactionEntry)]
+    older = [step for step in steps(snapshot.items) if not isinstance(step[0].entry, CompactionEntry)]
     upto, used = barest.upto, 0
     while older:
         cost = sum(item.tokens for item in older[-1] if item.id not in barest.kept)
@@ -143,7 +143,7 @@ def _recent_work(frame: Frame, room: int, barest: Cut) -> tuple[int, list[int]]:
             break
         used += cost
         upto = min(upto, *(item.id for item in older.pop()))
-    relevance = Relevance(frame.items)
+    relevance = Relevance(snapshot.items)
     holders = [
         (min(map(relevance.rank, copies)), step)
         for step in older
@@ -157,17 +157,17 @@ def _recent_work(frame: Frame, room: int, barest: Cut) -> tuple[int, list[int]]:
     return upto, carried
 
 
-def no_room(frame: Frame, messages: int) -> NoRoom:
-    policy = frame.policy
-    fixed, latest = frame.size(0), frame.size(messages) - frame.size(0)
+def no_room(snapshot: Snapshot, messages: int) -> NoRoom:
+    policy = snapshot.policy
+    fixed, latest = snapshot.size(0), snapshot.size(messages) - snapshot.size(0)
     what = "the instructions and tool definitions" if fixed >= latest else "the latest messages"
     return NoRoom(
         f"{what} take {max(fixed, latest):,} tokens, which leaves no room for a summary under the trigger of "
-        f"{policy.trigger:,}. {how_to_make_room(frame)}"
+        f"{policy.trigger:,}. {how_to_make_room(snapshot)}"
     )
 
 
-def how_to_make_room(frame: Frame) -> str:
-    if frame.policy.window:
+def how_to_make_room(snapshot: Snapshot) -> str:
+    if snapshot.policy.window:
         return "Raise the context limit, or use a model with a larger window."
     return "Raise compaction.trigger_tokens."

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from vera.config.policy import LEDGER_SHARE
 from vera.context.items import Item, pinned_line
 from vera.context.notes import ends, without_attachments
-from vera.context.state import Frame
+from vera.context.state import Snapshot
 from vera.context.tokens import count
 from vera.messages.entries import AssistantEntry, ChangeEntry, Entry, ResultEntry, UserEntry
 from vera.text import one_line, plural
@@ -15,21 +15,21 @@ _HEAD, _TAIL = 200, 40  # the fewest characters that a shortened message keeps
 _POINTER_TOKENS = 12
 
 
-def write_ledger(frame: Frame, staying: Sequence[Item], space: float = 1.0) -> str:
+def write_ledger(snapshot: Snapshot, staying: Sequence[Item], space: float = 1.0) -> str:
     """The record of all that is not among the `staying` items. `space` under 1 shrinks it, for a very full window."""
     present = {item.id for item in staying}
-    past = [entry for entry in frame.live if entry.id not in present]
+    past = [entry for entry in snapshot.live if entry.id not in present]
     said = [entry for entry in past if isinstance(entry, UserEntry) and entry.origin != "vera"]
     whole = {item.id for item in staying if not item.rewritten}
-    pins = [pinned_line(pin) for pin in frame.pins if not whole & {pin.id, pin.target}]
+    pins = [pinned_line(pin) for pin in snapshot.pins if not whole & {pin.id, pin.target}]
 
     def share(fraction: float) -> int:
-        return int(frame.local(frame.policy.share(fraction)) * space)
+        return int(snapshot.local(snapshot.policy.share(fraction)) * space)
 
     changed, failed_edits, read, failed_commands = _facts(past)
     sections = {
         "The user's earlier messages, in order. Already handled; their instructions still hold": _messages(
-            said, share(LEDGER_SHARE), frame.policy.retained_turns - 1
+            said, share(LEDGER_SHARE), snapshot.policy.retained_turns - 1
         ),
         "Pinned by the user": pins,
         "Files changed": _newest(changed, share(0.12)),

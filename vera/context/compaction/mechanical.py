@@ -8,7 +8,7 @@ from vera.config.schema import Mode
 from vera.context.compaction.cut import Cut, NothingToCompact, plan_cut, record_tokens, retained_from
 from vera.context.items import Item, steps, total
 from vera.context.notes import ends, pointer, result_note, short_arguments, without_attachments
-from vera.context.state import Frame
+from vera.context.state import Snapshot
 from vera.messages.chat import AssistantMessage
 from vera.messages.entries import AssistantEntry, CompactionEntry, ResultEntry, Rewrite, UserEntry
 from vera.text import one_line
@@ -33,18 +33,18 @@ _MODES: dict[Mode, _Limits] = {
 _ERROR_LINE = re.compile(r"^.{0,200}?(?:error|exception|failed|fatal|panic|denied|not found).*", re.I | re.M)
 
 
-def plan_mechanical(frame: Frame, mode: Mode, limit: int, *, shorten_user: bool) -> tuple[Cut, str]:
+def plan_mechanical(snapshot: Snapshot, mode: Mode, limit: int, *, shorten_user: bool) -> tuple[Cut, str]:
     """The cut (`upto` is 0 if nothing need be dropped) and the earlier summary to carry along."""
-    boundary = retained_from(frame)
-    older = [item for item in frame.items if item.id < boundary and item.id not in frame.pinned]
-    outcomes = {(e.name, e.subject): e for e in frame.live if isinstance(e, ResultEntry) and not e.is_error}
+    boundary = retained_from(snapshot)
+    older = [item for item in snapshot.items if item.id < boundary and item.id not in snapshot.pinned]
+    outcomes = {(e.name, e.subject): e for e in snapshot.live if isinstance(e, ResultEntry) and not e.is_error}
     rewrites = {
         item.id: rewrite
         for item in older
         if (rewrite := _shortened(item, _MODES[mode], outcomes, shorten_user)) and item.saving(rewrite) > 0
     }
-    items = [item.with_rewrite(rewrites[item.id]) if item.id in rewrites else item for item in frame.items]
-    cut, summary = _drop(replace(frame, items=items), boundary, limit)
+    items = [item.with_rewrite(rewrites[item.id]) if item.id in rewrites else item for item in snapshot.items]
+    cut, summary = _drop(replace(snapshot, items=items), boundary, limit)
     if not cut.upto and not rewrites:
         raise NothingToCompact(f"The {mode} mode finds nothing to shorten.") if older else NothingToCompact
     gone = {item.id for item in cut.replaced(items)} if cut.upto else set()
@@ -52,23 +52,23 @@ def plan_mechanical(frame: Frame, mode: Mode, limit: int, *, shorten_user: bool)
     return replace(cut, rewrites=(*staying, *cut.rewrites)), summary
 
 
-def _drop(frame: Frame, boundary: int, limit: int) -> tuple[Cut, str]:
-    size, goal = total(frame.items), frame.history_within(frame.policy.target)
+def _drop(snapshot: Snapshot, boundary: int, limit: int) -> tuple[Cut, str]:
+    size, goal = total(snapshot.items), snapshot.history_within(snapshot.policy.target)
     # Dropping is a last resort: anything will do that does not soon set off the next compaction.
-    enough = frame.history_within(min(limit, (frame.policy.target + frame.policy.trigger) // 2))
+    enough = snapshot.history_within(min(limit, (snapshot.policy.target + snapshot.policy.trigger) // 2))
     if size <= enough:
         return Cut(0), ""
-    first = frame.items[0].entry
+    first = snapshot.items[0].entry
     summary = first.summary if isinstance(first, CompactionEntry) else ""
-    older = Cut(boundary).replaced(frame.items)
-    record = record_tokens(summary, Cut(boundary).ledger(frame))
+    older = Cut(boundary).replaced(snapshot.items)
+    record = record_tokens(summary, Cut(boundary).ledger(snapshot))
     least = size - total(older) + record if older else size
     if least <= goal:
         return Cut(_first_to_stay(older, size + record - goal, boundary)), summary
     if least <= enough:
         return Cut(boundary), summary
     try:
-        cut = plan_cut(replace(frame, policy=replace(frame.policy, word_cap=len(summary) + 1)), limit)
+        cut = plan_cut(replace(snapshot, policy=replace(snapshot.policy, word_cap=len(summary) + 1)), limit)
     except NothingToCompact:
         return (Cut(boundary), "") if summary else (Cut(0), "")
     while summary and record_tokens(summary, "") - record_tokens("", "") > cut.summary_tokens:

@@ -3,7 +3,7 @@
 from vera.context.compaction.compactor import Compactor
 from vera.context.compaction.plans import measured
 from vera.context.notes import without_images
-from vera.context.state import Window
+from vera.context.state import ContextState
 from vera.errors import ImageRejected, ModelError, Overflow, PayloadTooLarge, ReplayRejected
 from vera.messages.chat import AssistantMessage
 from vera.messages.entries import CompactionEntry, NoticeEntry
@@ -11,45 +11,45 @@ from vera.messages.entries import CompactionEntry, NoticeEntry
 
 async def recover(compactor: Compactor, error: ModelError) -> bool:
     """Whether the request has changed in a way that is worth another try."""
-    window = compactor.window
+    state = compactor.state
     if isinstance(error, ReplayRejected):
-        return _drop_replay(window)
-    if isinstance(error, ImageRejected | PayloadTooLarge) and _drop_images(window, error):
+        return _drop_replay(state)
+    if isinstance(error, ImageRejected | PayloadTooLarge) and _drop_images(state, error):
         return True
     return isinstance(error, Overflow | PayloadTooLarge) and await _shrink(compactor, error)
 
 
-def _drop_replay(window: Window) -> bool:
-    messages = (item.message for item in window.projection.items)
+def _drop_replay(state: ContextState) -> bool:
+    messages = (item.message for item in state.projection.items)
     if not any(isinstance(message, AssistantMessage) and message.replay for message in messages):
         return False
-    window.conversation.append(measured(window, CompactionEntry(method="repair", drops_replay=True)))
+    state.conversation.append(measured(state, CompactionEntry(method="repair", drops_replay=True)))
     return True
 
 
-def _drop_images(window: Window, error: ModelError) -> bool:
-    showing = [item for item in window.projection.items if getattr(item.message, "images", ())]
+def _drop_images(state: ContextState, error: ModelError) -> bool:
+    showing = [item for item in state.projection.items if getattr(item.message, "images", ())]
     if not showing:
         return False
     # For size the oldest can best be spared. A refusal is most likely about the newest: the others went through.
     half = (len(showing) + 1) // 2
     going = showing[:half] if isinstance(error, PayloadTooLarge) else showing[-half:]
     text = f"Some images are no longer sent, because the server refused the request: {error}"
-    window.conversation.append(NoticeEntry(text=text, level="warning"))
+    state.conversation.append(NoticeEntry(text=text, level="warning"))
     repair = CompactionEntry(method="repair", rewrites=tuple(map(without_images, going)))
-    window.conversation.append(measured(window, repair))
+    state.conversation.append(measured(state, repair))
     return True
 
 
 async def _shrink(compactor: Compactor, error: ModelError) -> bool:
-    window = compactor.window
-    refused = window.projection.tokens
+    state = compactor.state
+    refused = state.projection.tokens
     if isinstance(error, Overflow) and (error.counted or error.limit):
-        at_least = error.counted or max(window.figure(), int((error.limit or 0) * 1.1))
-        window.meter.report(window.model_ref, at_least, refused)
-    if window.figure() <= window.policy.room:
+        at_least = error.counted or max(state.request_tokens(), int((error.limit or 0) * 1.1))
+        state.meter.report(state.model_ref, at_least, refused)
+    if state.request_tokens() <= state.policy.max_request:
         # By all that is known the request fitted, so the window must be smaller than believed.
-        window.suspected_limit = int(window.figure() * 0.85)
+        state.suspected_limit = int(state.request_tokens() * 0.85)
     await compactor.make_room(serial=True)
     # With auto-compact off, the next try stops short of sending and says what to do.
-    return window.projection.tokens < refused or not window.policy.auto
+    return state.projection.tokens < refused or not state.policy.auto

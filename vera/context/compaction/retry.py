@@ -1,7 +1,7 @@
 """Summaries that could not be made. The notices in the log are the only memory of them, so a resume forgets none."""
 
 from vera.context.compaction.cut import NoRoom, NothingToCompact
-from vera.context.state import Window
+from vera.context.state import ContextState
 from vera.errors import VeraError
 from vera.messages.entries import CompactionEntry, NoticeEntry
 
@@ -11,13 +11,13 @@ FALLBACK = "LLM summary unavailable - falling back to mechanical compaction."
 RETRY_GROWTH = 0.04  # the share of the window that must be added before a failed summary is tried again
 
 
-class Setbacks:
-    def __init__(self, window: Window) -> None:
-        self._window = window
+class SummaryRetry:
+    def __init__(self, state: ContextState) -> None:
+        self._state = state
 
     def _latest(self, *, since: tuple[str, ...]) -> NoticeEntry | None:
         """The last failure, unless a compaction by one of these methods came after it."""
-        for entry in reversed(self._window.conversation.live):
+        for entry in reversed(self._state.conversation.live):
             if isinstance(entry, CompactionEntry) and entry.method in since:
                 return None
             if isinstance(entry, NoticeEntry) and entry.failure == "summary":
@@ -32,8 +32,8 @@ class Setbacks:
     def is_too_soon_to_retry(self) -> bool:
         if (failure := self._model_failure()) is None:
             return False
-        added = sum(item.tokens for item in self._window.projection.items if item.id > failure.id)
-        return added < self._window.policy.share(RETRY_GROWTH)
+        added = sum(item.tokens for item in self._state.projection.items if item.id > failure.id)
+        return added < self._state.policy.share(RETRY_GROWTH)
 
     def note(self, error: VeraError, *, once: bool = False) -> None:
         """With `once`, a reason that was already given since the last summary is not given again."""
@@ -41,14 +41,14 @@ class Setbacks:
         latest = self._latest(since=("summary",)) if once else None
         if not latest or _without_figures(latest.text) != _without_figures(text):
             notice = NoticeEntry(text=text, level="warning", failure="summary", model=self._summary_model())
-            self._window.conversation.append(notice)
+            self._state.conversation.append(notice)
 
     def note_fallback(self) -> None:
         if self._model_failure():
-            self._window.conversation.append(NoticeEntry(text=FALLBACK, level="warning"))
+            self._state.conversation.append(NoticeEntry(text=FALLBACK, level="warning"))
 
     def _summary_model(self) -> str:
-        return self._window.settings.config.compaction.model or self._window.model_ref
+        return self._state.settings.config.compaction.model or self._state.model_ref
 
 
 def _without_figures(text: str) -> str:

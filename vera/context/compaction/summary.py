@@ -11,7 +11,7 @@ from vera.config.policy import BYTES_PER_TOKEN
 from vera.context.compaction.cut import SMALLEST_SUMMARY, TOKENS_PER_WORD, Cut
 from vera.context.items import Item, total
 from vera.context.notes import ends
-from vera.context.state import Frame, Window
+from vera.context.state import ContextState, Snapshot
 from vera.context.tokens import count
 from vera.errors import ImageRejected, ModelError, Overflow, PayloadTooLarge, ReplayRejected
 from vera.messages.chat import AssistantMessage, Model, Reply, Request, ToolMessage, UserMessage
@@ -25,13 +25,13 @@ Use at most {words} words, under these headings:
 Bring any earlier summary up to date, keeping what still holds. Give exact names, paths, values and errors, \
 what was tried and failed, and what is finished. End with the very next step. \
 The user's messages and the list of files are kept separately, so do not copy them.{focus}"""
-_TRANSCRIPT_SYSTEM = "You summarise a coding agent's conversation so that it can carry on from your summary alone."
+_TRANSCRIPT_SYSTEM = "You summarize a coding agent's conversation so that it can carry on from your summary alone."
 _ASK_TOKENS = 160
 _SMALLER_TRIES = 3
 _RUNAWAY = 4  # times the size asked for
 
 
-class Summariser(Protocol):
+class Summarizer(Protocol):
     async def model(self) -> Model:
         """The model that writes summaries, described."""
 
@@ -39,54 +39,56 @@ class Summariser(Protocol):
         """ModelError as soon as the reply has more than `at_most` characters."""
 
 
-def _ask(frame: Frame, tokens: int, focus: str) -> str:
+def _ask(snapshot: Snapshot, tokens: int, focus: str) -> str:
     return _ASK.format(
-        words=min(max(round(tokens / TOKENS_PER_WORD), 1), frame.policy.word_cap),
+        words=min(max(round(tokens / TOKENS_PER_WORD), 1), snapshot.policy.word_cap),
         headings="\n".join(f"## {section}" for section in SECTIONS),
         focus=f"\nThe user wants the summary to focus on: {focus}" if focus else "",
     )
 
 
-async def write_summary(window: Window, frame: Frame, cut: Cut, summariser: Summariser, focus: str = "") -> str:
+async def write_summary(
+    state: ContextState, snapshot: Snapshot, cut: Cut, summarizer: Summarizer, focus: str = ""
+) -> str:
     """The checked text, or ModelError with the reason."""
-    model = await summariser.model()
-    is_same_model = model.ref == window.model_ref
-    if is_same_model and (request := _behind_the_prefix(window, frame, cut, focus)):
+    model = await summarizer.model()
+    is_same_model = model.ref == state.model_ref
+    if is_same_model and (request := _behind_the_prefix(state, snapshot, cut, focus)):
         try:
-            return await _accepted(summariser, request, cut)
+            return await _accepted(summarizer, request, cut)
         except (Overflow, PayloadTooLarge, ImageRejected, ReplayRejected):
             pass  # a transcript has none of these troubles
 
     def served() -> int:  # an overflow error may correct it
-        return frame.local((None if is_same_model else model.info.window) or window.policy.working_window)
+        return snapshot.local((None if is_same_model else model.info.window) or state.policy.working_window)
 
     size = served()
     for _ in range(_SMALLER_TRIES):
         with suppress(Overflow, PayloadTooLarge):
-            return await _from_a_transcript(frame, cut, summariser, size, focus)
+            return await _from_a_transcript(snapshot, cut, summarizer, size, focus)
         size = min(size * 2 // 3, served())
-    return await _from_a_transcript(frame, cut, summariser, size, focus)
+    return await _from_a_transcript(snapshot, cut, summarizer, size, focus)
 
 
-def _behind_the_prefix(window: Window, frame: Frame, cut: Cut, focus: str) -> Request | None:
+def _behind_the_prefix(state: ContextState, snapshot: Snapshot, cut: Cut, focus: str) -> Request | None:
     """The conversation as the provider has cached it: all of it if that fits, else as far as the cut."""
-    last_replaced = cut.replaced(frame.items)[-1]
-    up_to_the_cut = [item for item in frame.items if item.step <= last_replaced.step]
-    for items in (frame.items, up_to_the_cut):
-        size = frame.size(total(items) + _ASK_TOKENS + count(focus))
+    last_replaced = cut.replaced(snapshot.items)[-1]
+    up_to_the_cut = [item for item in snapshot.items if item.step <= last_replaced.step]
+    for items in (snapshot.items, up_to_the_cut):
+        size = snapshot.size(total(items) + _ASK_TOKENS + count(focus))
         # Models overrun the length that they are asked for, and a summary that is cut off is of no use.
-        tokens = min(cut.summary_tokens, frame.local(frame.policy.working_window - size) * 2 // 3)
+        tokens = min(cut.summary_tokens, snapshot.local(snapshot.policy.working_window - size) * 2 // 3)
         if tokens >= min(cut.summary_tokens, 2 * SMALLEST_SUMMARY):
-            messages = [*(item.message for item in items), UserMessage(_ask(frame, tokens, focus))]
-            return replace(window.request(messages, size), aside=True)
+            messages = [*(item.message for item in items), UserMessage(_ask(snapshot, tokens, focus))]
+            return replace(state.request(messages, size), aside=True)
     return None
 
 
-async def _from_a_transcript(frame: Frame, cut: Cut, summariser: Summariser, window: int, focus: str) -> str:
+async def _from_a_transcript(snapshot: Snapshot, cut: Cut, summarizer: Summarizer, window: int, focus: str) -> str:
     """Each piece is sent with the summary so far, which it updates."""
     tokens = min(cut.summary_tokens, window // 8)
-    ask = _ask(frame, tokens, focus)
-    items = [item for item in frame.items if item.id < cut.upto or isinstance(item.entry, CompactionEntry)]
+    ask = _ask(snapshot, tokens, focus)
+    items = [item for item in snapshot.items if item.id < cut.upto or isinstance(item.entry, CompactionEntry)]
     parts = deque(_parts(items, max(window // 40, 1)))
     summary = ""
     while parts:
@@ -95,9 +97,9 @@ async def _from_a_transcript(frame: Frame, cut: Cut, summariser: Summariser, win
             raise ModelError("the summary ran far past the size asked for")
         room = int(window * 0.9) - count(so_far + ask) - _ASK_TOKENS - 2 * tokens
         text = f"{so_far}<transcript>\n{_take(parts, room).strip()}\n</transcript>\n\n{ask}"
-        reply_room = max(int((window - count(text) - _ASK_TOKENS) * frame.scale), tokens)
+        reply_room = max(int((window - count(text) - _ASK_TOKENS) * snapshot.scale), tokens)
         request = Request(_TRANSCRIPT_SYSTEM, (), [UserMessage(text)], room=reply_room, aside=True)
-        summary = await _accepted(summariser, request, cut)
+        summary = await _accepted(summarizer, request, cut)
     return summary
 
 
@@ -126,9 +128,9 @@ def _take(parts: deque[str], tokens: int) -> str:
     return "".join(taken)
 
 
-async def _accepted(summariser: Summariser, request: Request, cut: Cut) -> str:
+async def _accepted(summarizer: Summarizer, request: Request, cut: Cut) -> str:
     # A small model can loop until the window is full, which on a local server takes hours.
-    reply = await summariser.complete(request, at_most=_RUNAWAY * BYTES_PER_TOKEN * max(cut.summary_tokens, 700))
+    reply = await summarizer.complete(request, at_most=_RUNAWAY * BYTES_PER_TOKEN * max(cut.summary_tokens, 700))
     text = reply.text.rpartition("</think>")[2].strip()
     if reply.calls or re.match(r'<tool_call>|\{\s*"name"', text):
         raise ModelError("the model called a tool instead of writing a summary")

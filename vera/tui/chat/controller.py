@@ -24,13 +24,13 @@ if TYPE_CHECKING:
 LONG_TURN = 20.0  # seconds after which the user has probably looked away
 
 
-class Desk:
+class ChatController:
     def __init__(self, app: "VeraApp", session: Session, label: str = "") -> None:
         """`label` marks a demo in the status line."""
         self.session, self.label = session, label
         self._app, self._chat = app, app.chat
         self._usage: Content | None = None
-        self._history = History(session.settings.paths.data_folder / "history" / f"{session.shelf.path.name}.jsonl")
+        self._history = History(session.settings.paths.data_folder / "history" / f"{session.store.path.name}.jsonl")
         self.feed = Feed(session)
         self.turns = Turns(
             session,
@@ -49,7 +49,7 @@ class Desk:
         """Make this the session on screen."""
         chat = self._chat
         chat.end_mode()
-        chat.desk, chat.transcript.items, chat.composer.past = self, self.feed.items, self._history
+        chat.controller, chat.transcript.items, chat.composer.past = self, self.feed.items, self._history
         chat.completion.folder = self.session.folder
         chat.completion.commands = [Choice(f"/{command.name}", command.summary) for command in COMMANDS]
         self._follow_theme()

@@ -25,7 +25,7 @@ from vera.tui.transcript.items import notice
 from vera.tui.transcript.pager import TOP, Pager
 
 if TYPE_CHECKING:
-    from vera.tui.chat.controller import Desk
+    from vera.tui.chat.controller import ChatController
 
 FRAME_SECONDS = 1 / 15
 HINT_SECONDS = 3.0
@@ -47,7 +47,7 @@ class ChatScreen(Screen[None]):
 
     def __init__(self, leave: Callable[[], None]) -> None:
         super().__init__()
-        self.desk: Desk | None = None
+        self.controller: ChatController | None = None
         self.opened = asyncio.Event()  # the first session has loaded, or failed to
         self.transcript = Pager(id="transcript")
         self.composer = Composer(self._intercept)
@@ -76,23 +76,23 @@ class ChatScreen(Screen[None]):
 
     def _paint(self) -> None:
         self._frame, self._painted_at = None, asyncio.get_running_loop().time()
-        if not (desk := self.desk) or not self.is_current:
+        if not (controller := self.controller) or not self.is_current:
             return
-        desk.feed.sync()
+        controller.feed.sync()
         self.transcript.redraw()
-        self._status.show(status.setup(desk.session, desk.label), desk.usage())
-        self._activity.show(*self._doing(desk))
-        if desk.turns.busy and not self.prompt.approval:
+        self._status.show(status.setup(controller.session, controller.label), controller.usage())
+        self._activity.show(*self._doing(controller))
+        if controller.turns.busy and not self.prompt.approval:
             self.request_paint(status.SPIN_SECONDS)
         elif self._hint_ends > time.monotonic():
             self.request_paint(self._hint_ends - time.monotonic())
 
-    def _doing(self, desk: "Desk") -> tuple[Content, Content]:
+    def _doing(self, controller: "ChatController") -> tuple[Content, Content]:
         left = right = NOTHING
         if self._mode:
             return plain(self._mode.title), plain(self._mode.guide, MUTED)
-        if desk.turns.busy and not self.prompt.approval:
-            left, right = status.progress(desk.session, desk.feed, desk.turns.started)
+        if controller.turns.busy and not self.prompt.approval:
+            left, right = status.progress(controller.session, controller.feed, controller.turns.started)
         if self._hint_ends > time.monotonic():
             left = plain(self._hint, "$accent")
         return left, right if self.transcript.at_end else plain("↓ more below · Ctrl+End", MUTED)
@@ -103,8 +103,8 @@ class ChatScreen(Screen[None]):
         self.request_paint()
 
     def say(self, text: str, level: str = "info") -> None:
-        if self.desk:
-            self.desk.feed.add(notice(text, level))
+        if self.controller:
+            self.controller.feed.add(notice(text, level))
             self.request_paint()
 
     async def _intercept(self, event: events.Key | events.Paste) -> bool:
@@ -153,8 +153,8 @@ class ChatScreen(Screen[None]):
         }
         if self.composer.draft or self.composer.text:
             return keys
-        if self.desk and self.desk.session.queued and not self._mode:
-            keys["up"] = self.desk.turns.unqueue
+        if self.controller and self.controller.session.queued and not self._mode:
+            keys["up"] = self.controller.turns.unqueue
         return keys | {"ctrl+d": self._end_of_input, "tab": self._browse}
 
     def _after_typing(self, is_edit: bool) -> None:
@@ -178,24 +178,24 @@ class ChatScreen(Screen[None]):
 
     def _submit(self) -> None:
         self.completion.close()
-        if self.desk and self.composer.message.strip():
+        if self.controller and self.composer.message.strip():
             shown = self.composer.text
-            self.desk.turns.submit(self.composer.take(), shown)
+            self.controller.turns.submit(self.composer.take(), shown)
             self.prompt.typed()
             self._hint_ends = 0.0
             self.transcript.go_to(None)
 
     def _escape(self) -> None:
-        if self.desk and self.desk.turns.busy:
-            compacting = self.desk.session.activity == "compacting"
-            self.desk.turns.interrupt()
+        if self.controller and self.controller.turns.busy:
+            compacting = self.controller.session.activity == "compacting"
+            self.controller.turns.interrupt()
             self.hint("Stopped. The earlier messages are as they were." if compacting else "Stopped.")
         else:
             self.transcript.go_to(None)
 
     def _back_out(self) -> None:
         self.completion.close()
-        if self.desk and self.desk.turns.busy:
+        if self.controller and self.controller.turns.busy:
             self._escape()
         elif self.composer.take():
             self.hint("Draft cleared. Up brings it back.")
@@ -203,7 +203,7 @@ class ChatScreen(Screen[None]):
             self._leave_if_repeated("Press Ctrl+C again to quit.")
 
     def _end_of_input(self) -> None:
-        if self.desk and self.desk.turns.busy and not self.desk.label:
+        if self.controller and self.controller.turns.busy and not self.controller.label:
             self._leave_if_repeated("Vera is working. Press Ctrl+D again to quit.")
         else:
             self._leave()
@@ -216,8 +216,8 @@ class ChatScreen(Screen[None]):
             self.hint(warning)
 
     def _toggle_edits(self) -> None:
-        if self.desk:
-            permissions = self.desk.session.permissions
+        if self.controller:
+            permissions = self.controller.session.permissions
             permissions.accept_edits ^= True
             on = "From now on, edits inside this folder go ahead without asking."
             self.hint(on if permissions.accept_edits else "Edits ask first again.")

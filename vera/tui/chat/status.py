@@ -44,12 +44,12 @@ def setup(session: "Session", demo: str) -> Content:
     permissions = session.permissions
     mode = "approving all" if permissions.approve_all else "accepting edits" if permissions.accept_edits else ""
     model = one_line(session.model.ref, 200) if session.model else "no model"
-    in_background = session.context.compactor.is_summarising and session.activity != "compacting"
+    in_background = session.context.compactor.is_summarizing and session.activity != "compacting"
     parts = (
         plain(mode * (not demo), "$warning"),
         plain(demo, "bold $warning") if demo else plain(model, MUTED),
         plain(f"effort {effort}" if effort else "", MUTED),
-        plain("summarising" * in_background, "$secondary"),
+        plain("summarizing" * in_background, "$secondary"),
     )
     return _DOT.join(part for part in parts if part)
 
@@ -57,7 +57,7 @@ def setup(session: "Session", demo: str) -> Content:
 def usage(session: "Session") -> Content:
     """Cost, cache hits and the meter."""
     spend, policy = session.spend(), session.policy
-    figure = session.context.figure() if session.model else 0
+    figure = session.context.request_tokens() if session.model else 0
     colour = "$error" if figure >= policy.trigger else "$warning" if figure >= policy.trim_at else "$foreground"
     parts = [plain(session.meter(), colour)]
     if spend.cache_hit is not None:

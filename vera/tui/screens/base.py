@@ -21,9 +21,9 @@ def bind(keys: str, action: str) -> Binding:
     return Binding(keys, action, show=False, priority=True)
 
 
-class Sheet(Screen[Result | None]):
+class BaseScreen(Screen[Result | None]):
     DEFAULT_CSS = """
-    Sheet {
+    BaseScreen {
         background: $background;
         padding: 1 2 0 2;
         overflow: hidden hidden;

@@ -47,7 +47,7 @@ def apportion(sizes: Sequence[int], width: int) -> list[int]:
 
 
 def gauge(report: Report, ink: dict[str, Ink], width: int) -> Content:
-    """The whole window as one stacked bar, over the marks at which Vera trims and summarises."""
+    """The whole window as one stacked bar, over the marks at which Vera trims and summarizes."""
     policy = report.policy
     parts = {**report.categories, FREE: report.free, RESERVE: report.reserve}
     columns = apportion(list(parts.values()), width)

@@ -7,12 +7,12 @@ from textual.app import ComposeResult
 from textual.binding import BindingType
 from textual.content import Content
 
-from vera.tui.screens.base import Sheet, bind
+from vera.tui.screens.base import BaseScreen, bind
 from vera.tui.screens.widgets import Paragraph
 from vera.tui.text import plain
 
 
-class Confirm(Sheet[None]):
+class Confirm(BaseScreen[None]):
     """Asks before `act` runs. If it fails, the reason shows and the question stands."""
 
     DEFAULT_CSS = "Confirm > #question { margin-top: 0; }"

@@ -5,13 +5,13 @@ from typing import ClassVar
 from textual.app import ComposeResult
 from textual.binding import BindingType
 
-from vera.tui.screens.base import Sheet, bind
+from vera.tui.screens.base import BaseScreen, bind
 from vera.tui.transcript.items import Fixed, Item
 from vera.tui.transcript.pager import TOP, Pager
 from vera.tui.transcript.parts import words
 
 
-class Reader(Sheet[None]):
+class Reader(BaseScreen[None]):
     DEFAULT_CSS = "Reader > Pager { height: 1fr; max-width: 100%; }"
     BINDINGS: ClassVar[list[BindingType]] = [
         bind("up", "move(-1)"),

@@ -12,7 +12,7 @@ from textual.widget import Widget
 
 from vera.agent.session import Session
 from vera.messages.events import Appended, Changed, Event, Reloaded
-from vera.tui.screens.base import Result, Sheet, bind
+from vera.tui.screens.base import BaseScreen, Result, bind
 from vera.tui.screens.widgets import Field, Paragraph, caught_up
 from vera.tui.text import MUTED, NOTHING, lines, plain
 
@@ -48,7 +48,7 @@ class Rows(Widget):
         return (plain("❯ ", "$primary") + row).stylize_before(self.get_visual_style("rows--cursor"))
 
 
-class Picker(Sheet[Result], Generic[Option, Result]):
+class Picker(BaseScreen[Result], Generic[Option, Result]):
     """Follows the session, so that what it shows stays true while a turn runs or a window is looked up."""
 
     DEFAULT_CSS = "Picker > Field { margin-bottom: 1; }"

@@ -10,7 +10,7 @@ from textual.widgets import TextArea
 
 from vera.commands.outcomes import Preview
 from vera.text import clean
-from vera.tui.screens.base import Sheet, bind
+from vera.tui.screens.base import BaseScreen, bind
 from vera.tui.screens.page import Reader
 from vera.tui.screens.widgets import caught_up
 from vera.tui.text import MUTED, plain
@@ -73,7 +73,7 @@ class PreviewScreen(Reader):
             self.redraw_edges()
 
 
-class _Editor(Sheet[None]):
+class _Editor(BaseScreen[None]):
     """Escape keeps the edit, since the preview behind it is where things are applied or discarded."""
 
     DEFAULT_CSS = "_Editor > TextArea.-textual-compact { height: 1fr; padding: 0 1; }"

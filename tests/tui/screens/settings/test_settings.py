@@ -17,7 +17,7 @@ async def test_all_rows_and_the_explanation_fit_80_by_24(opened):
     async with opened("/settings", config={"context_limit": "8k"}) as vera:
         await vera.sees("❯ Overrides 1 set", "Auto-compact", "Model test/mock", "Theme dark")
         vera.press("enter", "down")
-        await vera.sees(LIST, "summarises at 6,717 of 8,192 tokens", "Esc back")
+        await vera.sees(LIST, "summarizes at 6,717 of 8,192 tokens", "Esc back")
         assert "Context limit             8k        set      live" in vera.screen
         assert "Compaction trigger        0.82      default  live" in vera.screen
         assert "Compaction trigger tokens none      default  inert" in vera.screen

@@ -1,4 +1,4 @@
-"""/settings › Auto-compact: whether, how and by which model older messages are summarised."""
+"""/settings › Auto-compact: whether, how and by which model older messages are summarized."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -27,8 +27,8 @@ SETTINGS = (
     Setting(
         "compaction.auto",
         "Auto-compact",
-        "Whether Vera summarises unasked at the trigger. Old tool results are trimmed either way.",
-        {None: "on", True: "summarise at the trigger", False: "only on /compact; a request that cannot fit is held"},
+        "Whether Vera summarizes unasked at the trigger. Old tool results are trimmed either way.",
+        {None: "on", True: "summarize at the trigger", False: "only on /compact; a request that cannot fit is held"},
     ),
     Setting(
         "compaction.strategy",

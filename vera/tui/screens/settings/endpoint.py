@@ -12,7 +12,7 @@ from vera.config.settings import Settings
 from vera.errors import UsageError
 from vera.providers.discovery import add_endpoint
 from vera.providers.endpoints import HOSTED
-from vera.tui.screens.base import Sheet, bind
+from vera.tui.screens.base import BaseScreen, bind
 from vera.tui.screens.picker import Picker
 from vera.tui.screens.widgets import Field, Paragraph, caught_up
 from vera.tui.text import MUTED, cell, plain
@@ -46,7 +46,7 @@ class EndpointScreen(Picker[Kind, None]):
         await self.app.push_screen(_Form(self.session.settings, option, self._added))
 
 
-class _Form(Sheet[None]):
+class _Form(BaseScreen[None]):
     DEFAULT_CSS = "_Form > #first { margin-top: 0; }"
     BINDINGS: ClassVar[list[BindingType]] = [
         bind("enter", "submit"),

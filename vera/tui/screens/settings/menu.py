@@ -47,7 +47,7 @@ class SettingsScreen(Picker[Section, None]):
             Section(
                 "Auto-compact",
                 f"{name_of(policy.auto)}, {policy.strategy}",
-                "Whether Vera summarises unasked, how, and with which model.",
+                "Whether Vera summarizes unasked, how, and with which model.",
                 AutoCompactScreen,
             ),
             Section("Model", model.ref if model else "none", "Choose a model, or add an endpoint.", ModelScreen),

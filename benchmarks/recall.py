@@ -8,11 +8,15 @@ import time
 from pathlib import Path
 
 from vera.config.paths import Paths
+from vera.config.settings import Settings
 from vera.messages.chat import ToolCall
 from vera.messages.entries import ResultEntry, UserEntry
+from vera.project import Project
 from vera.store.conversation import Conversation
 from vera.tools.permissions.rules import Permissions
-from vera.tools.toolbox import Toolbox
+from vera.tools.shell.runner import CommandRunner
+from vera.tools.toolbox import BUILT_IN, Toolbox
+from vera.tools.workspace import Workspace
 
 COMMON_WORDS = ["self", "return", "value", "error", "test", "import"]
 
@@ -37,9 +41,9 @@ async def measure(folder: Path) -> None:
     paths = Paths.under(folder / "home")
     conversation = Conversation.start(paths.conversations, folder)
     fill(conversation)
-    toolbox = Toolbox(
-        folder, conversation, Permissions(folder, paths), hidden_variables=frozenset, page_bytes=lambda: 16_000
-    )
+    project = Project.around(folder)
+    runner = CommandRunner(project, Settings(paths))
+    toolbox = Toolbox(Workspace(project, conversation, Permissions(project, paths), runner, lambda: 32_000), BUILT_IN)
     cases = {
         "rare words": {"query": "staging port"},
         "common words": {"query": "return error value"},

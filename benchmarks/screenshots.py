@@ -11,6 +11,7 @@ from textual.strip import Strip
 
 from vera.demo.script import TURNS
 from vera.demo.tour import Tour
+from vera.messages.tooling import Prompt
 from vera.tui.app import VeraApp
 from vera.tui.theme import PALETTES
 
@@ -88,10 +89,10 @@ async def shoot(tour: Tour) -> None:
     async with app.run_test(size=SIZE) as pilot:
         await app.chat.opened.wait()
         assert app.home
-        turns = app.home.turns
+        session = app.home.session
 
         async def send(text: str) -> None:
-            await turns.send_and_wait(text)
+            await session.send_when_free(Prompt(text))
             await pilot.pause(0.3)
             if text == list(TURNS)[CHAT_TURNS - 1]:
                 save(app, "chat.svg", "Vera's chat, in the demo")

@@ -81,7 +81,7 @@ async def _replay(script, root, window, config):
     session = model.session = Session(settings, root / "w", approve_all=True, model=model)
     for message in script.messages():
         await session.send(message)
-        await session.context.compactor.finish()
+        await session.context.finish()
     await session.aclose()
 
 

@@ -11,7 +11,7 @@ from vera.errors import ConfigError
 from vera.messages.chat import TextDelta
 from vera.messages.entries import AssistantEntry
 from vera.messages.events import Notice, ToolProgress, ToolStarted
-from vera.messages.tooling import Decision
+from vera.messages.tooling import Decision, Prompt
 
 
 def run(*commands):
@@ -86,7 +86,7 @@ async def test_approvals_never_change_what_was_already_sent(serve, open_session,
 async def test_a_message_typed_during_a_turn_joins_at_the_next_step(serve, open_session):
     server = serve([run("echo working"), "Done."])
     session = await open_session()
-    session.listeners.append(lambda event: isinstance(event, ToolStarted) and session.queue("also this"))
+    session.listeners.append(lambda event: isinstance(event, ToolStarted) and session.submit(Prompt("also this")))
     await chat(session, 1)
     assert [message.role for message in server.requests[-1].messages] == ["user", "assistant", "tool", "user"]
     assert server.requests[-1].last.text == "also this" and not session.queued
@@ -220,7 +220,7 @@ class TestSubagents:
         session = await open_session()
         await chat(session, 4)
         assert await session.send("delegate")
-        await session.context.compactor.finish()
+        await session.context.finish()
         assert compactions(session, "summary") and not compactions(session, "mechanical")
 
     async def test_an_interrupt_stops_them_and_their_edits_can_be_undone(self, serve, open_session, folder):

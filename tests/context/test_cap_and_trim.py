@@ -7,6 +7,7 @@ import pytest
 from tests.support.server import Canned, count
 from tests.support.talk import chat, compactions, is_summary, prose, reader, shared_prefix, steps, summaries
 from vera.context import tokens
+from vera.messages.tooling import Prompt, ToolOutput
 
 
 def run(command):
@@ -57,7 +58,9 @@ async def test_a_parallel_batch_shares_one_limit(serve, open_session, folder):
 async def test_attachments_are_capped_too(serve, open_session, folder):
     (folder / "big.log").write_text(prose(50_000))
     server = serve(["Done."], window=8192)
-    assert await (await open_session()).send("See @big.log", piped=prose(50_000, 1))
+    assert await (await open_session()).send(
+        Prompt("See @big.log", given=(ToolOutput(prose(50_000, 1), subject="stdin"),))
+    )
     assert server.requests[0].tokens < 8192 * 0.45 and server.requests[0].last.text.count("[cut lines") == 2
 
 

@@ -61,7 +61,7 @@ def reader(folder, tokens=900, calls=1, summary=SUMMARY):
 async def chat(session, turns, start=0):
     for number in range(start, start + turns):
         assert await session.send(f"message {number}."), notices(session)
-        await session.context.compactor.finish()
+        await session.context.finish()
 
 
 def notices(session):

@@ -6,11 +6,16 @@ import subprocess
 from pathlib import Path
 
 from vera.config.paths import Paths
+from vera.config.settings import Settings
 from vera.messages.chat import ToolCall
 from vera.messages.entries import ResultEntry
+from vera.project import Project
 from vera.store.conversation import Conversation
 from vera.tools.permissions.rules import Permissions
-from vera.tools.toolbox import Toolbox
+from vera.tools.shell.runner import CommandRunner
+from vera.tools.task import task_tool
+from vera.tools.toolbox import BUILT_IN, Toolbox
+from vera.tools.workspace import Workspace
 
 PAGE_BYTES = 2000
 
@@ -21,21 +26,20 @@ class Kit:
         self.folder = self.root / "project"
         self.folder.mkdir(exist_ok=True)
         self.paths = Paths.under(self.root / "home")
-        self.permissions = Permissions(self.folder, self.paths, False)
+        provider = {"base_url": "http://127.0.0.1", "api_key_env": "PROVIDER_KEY"}
+        self.settings = Settings(self.paths, {"providers": {"own": provider}})
+        self.project = Project.around(self.folder)
+        self.permissions = Permissions(self.project, self.paths, False)
         self.conversation = Conversation.start(self.paths.conversations, self.folder)
         self.progress = []
         self.open(**options)
 
-    def open(self, **options):
+    def open(self, run_task=None, mcp=None):
         """A new toolbox over the same log, as after a resume."""
-        self.toolbox = Toolbox(
-            self.folder,
-            self.conversation,
-            self.permissions,
-            hidden_variables=lambda: frozenset({"PROVIDER_KEY"}),
-            page_bytes=lambda: PAGE_BYTES,
-            **options,
-        )
+        runner = CommandRunner(self.project, self.settings)
+        self.workspace = Workspace(self.project, self.conversation, self.permissions, runner, lambda: 2 * PAGE_BYTES)
+        extras = [*([task_tool(run_task)] if run_task else []), *(mcp.tools() if mcp else [])]
+        self.toolbox = Toolbox(self.workspace, [*BUILT_IN, *extras])
 
     def file(self, name, content=""):
         path = self.folder / name

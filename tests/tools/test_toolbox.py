@@ -79,6 +79,11 @@ def test_a_declined_action_keeps_its_effect_and_subject(kit):
 
 
 def test_only_calls_that_cannot_race_on_a_file_run_together(kit):
+    kit.open(run_task=print)
     names = ["read", "write", "edit", "bash", "grep", "glob", "recall", "task", "mcp_call"]
-    together = [name for name in names if kit.toolbox.is_concurrent(ToolCall("call", name, "{}"))]
+    together = [
+        name
+        for name in names
+        if (tool := kit.toolbox.tool_for(ToolCall("call", name, "{}"))) and tool.runs_beside != "nothing"
+    ]
     assert together == ["read", "grep", "glob", "recall", "task"]

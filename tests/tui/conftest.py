@@ -77,7 +77,7 @@ class Vera:
 
     async def idle(self):
         await self.pilot.pause()
-        await self.until(lambda: not self.app.chat.controller.turns.busy)
+        await self.until(lambda: not self.app.chat.controller.session.busy)
 
 
 @pytest.fixture

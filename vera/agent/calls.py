@@ -54,10 +54,11 @@ class CallRunner:
     def _groups(self, calls: Sequence[ToolCall]) -> list[list[ToolCall]]:
         """Neighbours that only read go together, as do neighbouring subagents; all else goes one by one."""
 
-        def kind(call: ToolCall) -> bool | str:
-            return call.name == "task" if self._toolbox.is_concurrent(call) else call.id
+        def company(call: ToolCall) -> object:
+            tool = self._toolbox.tool_for(call)
+            return tool.runs_beside if tool and tool.runs_beside != "nothing" else call
 
-        return [list(group) for _, group in groupby(calls, kind)]
+        return [list(group) for _, group in groupby(calls, company)]
 
     async def _run_together(self, calls: Sequence[ToolCall], outputs: dict[str, ToolOutput]) -> None:
         # Every call ends, cancelled or not, before the first failure is raised.
@@ -68,21 +69,24 @@ class CallRunner:
     async def _run(self, call: ToolCall, outputs: dict[str, ToolOutput]) -> None:
         action = self._toolbox.prepare(call)
         try:
-            if refusal := await self._refusal(action):
+            if refusal := await self._refusal(call, action):
                 outputs[call.id] = action.declined(refusal)
             else:
-                self._emit(ToolStarted(call))
+                tool = self._toolbox.tool_for(call)
+                self._emit(ToolStarted(call, action.subject, tool.kind if tool else "other"))
                 outputs[call.id] = await action.run(lambda text: self._emit(ToolProgress(call.id, text)))
         except asyncio.CancelledError:
             outputs[call.id] = action.declined(INTERRUPTED)
             raise
 
-    async def _refusal(self, action: Action) -> str | None:
+    async def _refusal(self, call: ToolCall, action: Action) -> str | None:
         if action.approval is None:
             return None
         if self._runtime.approver is None:
             return _NO_ONE_TO_ASK
-        decision = await self._runtime.approver(replace(action.approval, title=self._asker + action.approval.title))
+        decision = await self._runtime.approver(
+            replace(action.approval, call_id=call.id, title=self._asker + action.approval.title)
+        )
         if decision.answer == "no":
             return f"The user refused this call{': ' + decision.reason if decision.reason else '.'}"
         if decision.answer == "always":

@@ -10,7 +10,6 @@ from vera.agent.runtime import Runtime
 from vera.agent.spend import priced
 from vera.agent.summarizer import ModelSummarizer
 from vera.context.cap import result_limit
-from vera.context.compaction.recovery import recover
 from vera.context.manager import ContextManager
 from vera.context.state import ContextState, Preamble
 from vera.errors import ContextError, ModelError, Overflow, PayloadTooLarge
@@ -18,7 +17,9 @@ from vera.messages.chat import Model, Request, Retrying, StreamEvent, TextDelta
 from vera.messages.entries import AssistantEntry, NoticeEntry, UserEntry
 from vera.messages.events import Appended, Listener
 from vera.store.conversation import Conversation
-from vera.tools.toolbox import TaskRunner, Toolbox
+from vera.tools.task import TaskRunner, task_tool
+from vera.tools.toolbox import BUILT_IN, Toolbox
+from vera.tools.workspace import Workspace
 
 RECOVERIES = 6  # for one step
 REPEATS = 8  # of a step whose calls all fail
@@ -38,15 +39,11 @@ class Agent:
         waiting: Callable[[], AbstractContextManager[object]] = nullcontext,
     ) -> None:
         self.conversation = conversation
-        self.toolbox = Toolbox(
-            runtime.folder,
-            conversation,
-            runtime.permissions,
-            hidden_variables=runtime.hidden_variables,
-            page_bytes=lambda: result_limit(self.state.policy) // 2,  # so that dense text is not capped again
-            run_task=run_task,
-            mcp=runtime.mcp,
+        self.workspace = Workspace(
+            runtime.project, conversation, runtime.permissions, runtime.runner, lambda: result_limit(self.state.policy)
         )
+        delegation = [task_tool(run_task)] if run_task else []
+        self.toolbox = Toolbox(self.workspace, [*BUILT_IN, *delegation, *runtime.mcp.tools()])
         system = system_prompt(conversation.header, instructions, subagent=run_task is None)
         self.state = ContextState(
             conversation, Preamble(system, self.toolbox.specs), runtime.settings, lambda: runtime.model
@@ -63,7 +60,7 @@ class Agent:
         resumed = False
         failing: list[tuple[str, str]] = []
         repeats = 0
-        with self.context.compactor.turn():
+        with self.context.turn():
             while True:
                 reply = await self._step()
                 if reply.calls:
@@ -77,7 +74,7 @@ class Agent:
                         await between_steps()
                 elif reply.finish == "length" and not resumed and self._ran_out_of_window(reply):
                     resumed = True
-                    await self.context.compactor.make_room(serial=True)
+                    await self.context.make_room()
                     if reply.text.strip():
                         self.context.admit(UserEntry(text=_GO_ON, origin="vera"))
                 else:
@@ -108,7 +105,7 @@ class Agent:
                     return await self._ask(model, request)
                 except ModelError as error:
                     refusals.append(error)
-                    if len(refusals) > RECOVERIES or not await recover(self.context.compactor, error):
+                    if len(refusals) > RECOVERIES or not await self.context.recover(error):
                         raise
         except (ModelError, ContextError) as error:
             if refusals and isinstance(refusals[0], Overflow | PayloadTooLarge) and self.state.policy.auto:
@@ -166,5 +163,5 @@ class Agent:
         self.conversation.append(NoticeEntry(text=text, level="warning"))
 
     def close(self) -> None:
-        self.context.compactor.abandon()
+        self.context.abandon()
         self.conversation.close()

@@ -5,15 +5,17 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Literal
 
-from vera.config.keys import secret_variables
+from vera.config.keys import variables_without_keys
 from vera.config.settings import Settings
 from vera.errors import ConfigError
 from vera.messages.chat import Model
 from vera.messages.events import Changed, Event, Listener, Notice
 from vera.messages.tooling import Approver
+from vera.project import Project
 from vera.providers.connect import connect
 from vera.tools.mcp.hub import McpHub
 from vera.tools.permissions.rules import Permissions
+from vera.tools.shell.runner import CommandRunner
 
 Activity = Literal["idle", "working", "compacting"]
 NO_MODEL = "No model is set up. Choose one with /model, or give --model or --base-url; vera --demo needs none."
@@ -24,11 +26,14 @@ class Runtime:
         self, settings: Settings, folder: Path, approver: Approver | None, approve_all: bool, model: Model | None
     ) -> None:
         self.settings = settings
-        self.folder = folder
+        self.project = Project.around(folder)
         self.approver = approver
         self.model = model or connect(settings)
-        self.permissions = Permissions(folder, settings.paths, approve_all)
-        self.mcp = McpHub(settings.config.mcp_servers, lambda text: self.emit(Notice(text)), self.hidden_variables)
+        self.permissions = Permissions(self.project, settings.paths, approve_all)
+        self.mcp = McpHub(
+            settings.config.mcp_servers, lambda text: self.emit(Notice(text)), variables_without_keys(settings.config)
+        )
+        self.runner = CommandRunner(self.project, settings)
         self.listeners: list[Listener] = []
         self.activity: Activity = "idle"
         self._summarizers: dict[str, Model] = {}
@@ -46,9 +51,6 @@ class Runtime:
         finally:
             self.activity = before
             self.emit(Changed())
-
-    def hidden_variables(self) -> frozenset[str]:
-        return secret_variables(self.settings.config)
 
     def active_model(self) -> Model:
         if self.model is None:

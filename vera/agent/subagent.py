@@ -4,7 +4,6 @@ from dataclasses import replace
 
 from vera.agent.loop import Agent
 from vera.agent.runtime import Runtime
-from vera.context.report import call_label
 from vera.errors import VeraError
 from vera.messages.entries import (
     AssistantEntry,
@@ -18,7 +17,7 @@ from vera.messages.entries import (
 from vera.messages.events import Appended, Event, ToolStarted
 from vera.messages.tooling import ToolOutput
 from vera.store.conversation import Conversation
-from vera.text import encodable
+from vera.text import encodable, one_line
 from vera.tools.action import Progress
 
 
@@ -27,7 +26,7 @@ async def run_subagent(
 ) -> ToolOutput:
     def report(event: Event) -> None:
         if isinstance(event, ToolStarted):
-            progress(call_label(event.call) + "\n")
+            progress(one_line(f"{event.call.name} {event.subject}", 200) + "\n")
         match event.entry if isinstance(event, Appended) else None:
             case ResultEntry(subject=subject, changes=changes) if changes:
                 parent.append(ChangeEntry(subject=subject, changes=changes))
@@ -39,7 +38,7 @@ async def run_subagent(
                 # Marked, or the parent would take it for a failure of its own and put off its next summary.
                 parent.append(replace(notice, text=f"In a subagent: {notice.text}"))
 
-    conversation = Conversation.start(parent.path / "tasks", runtime.folder)
+    conversation = Conversation.start(parent.path / "tasks", runtime.project.folder)
     conversation.outputs = parent.outputs  # where the parent may read, and where /rewind looks
     agent = Agent(runtime, conversation, instructions, report)
     try:

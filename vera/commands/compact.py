@@ -8,13 +8,11 @@ from vera.commands.compact_flags import CompactFlags, parse
 from vera.commands.outcomes import Outcome, Preview, Say
 from vera.commands.status import auto_compact_state
 from vera.context.compaction.cut import NothingToCompact
-from vera.context.compaction.plans import edited
 from vera.context.items import Item
 from vera.context.projection import compacted
 from vera.context.receipts import detail
 from vera.errors import ContextError, UsageError
 from vera.messages.entries import CompactionEntry
-from vera.messages.events import Changed
 from vera.text import encodable, plural
 
 _NOUNS = {
@@ -41,15 +39,12 @@ async def compact(session: Session, argument: str) -> Outcome | None:
         return Say(f"Auto-compact: {auto_compact_state(session)}")
     if not session.conversation.entries:  # a notice in the log would make it a conversation for -c to continue
         raise ContextError(f"Could not summarize: {NothingToCompact()}")
-    with session.doing("compacting"):
-        session.agent.calls.close_lost_calls()
-        if session.model:
-            await session.model.describe()
-        draft = await session.context.compactor.draft(strategy, flags.mode, flags.focus, fall_back=not flags.strategy)
+    async with session.compacting():
+        draft = await session.context.plan(strategy, flags.mode, flags.focus, fall_back=not flags.strategy)
     if draft and flags.preview:
         return _preview(session, draft)
     if draft:
-        session.context.compactor.commit(draft)
+        session.context.commit(draft)
     return None
 
 
@@ -58,7 +53,7 @@ def _set_temporary(session: Session, flags: CompactFlags) -> None:
     temporary.auto = temporary.auto if flags.set_auto is None else flags.set_auto
     temporary.strategy = flags.set_strategy or temporary.strategy
     temporary.threshold = flags.set_threshold or temporary.threshold
-    session.emit(Changed())
+    session.changed()
 
 
 def _tally(items: Sequence[Item], scale: float, verb: str = "") -> list[str]:
@@ -73,8 +68,7 @@ def _tally(items: Sequence[Item], scale: float, verb: str = "") -> list[str]:
 
 
 def _preview(session: Session, draft: CompactionEntry) -> Preview:
-    state = session.agent.state
-    snapshot, planned_at = state.snapshot(), (session.conversation, len(session.conversation.entries))
+    snapshot, planned_at = session.context.snapshot(), (session.conversation, len(session.conversation.entries))
     after = {item.id: item for item in compacted(snapshot.items, draft)}
     gone = [item for item in snapshot.items if item.id not in after]
     shortened = {rewrite.target for rewrite in draft.rewrites}
@@ -83,8 +77,7 @@ def _preview(session: Session, draft: CompactionEntry) -> Preview:
         session.require_idle("Compaction")
         if planned_at != (session.conversation, len(session.conversation.entries)):
             raise ContextError("The conversation has changed since this preview. Run /compact --preview again.")
-        final = draft if summary is None else edited(state, draft, encodable(summary.strip()))
-        session.context.compactor.commit(final)
+        session.context.commit(draft, summary and encodable(summary.strip()))
 
     return Preview(
         before=draft.before,

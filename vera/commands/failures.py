@@ -40,7 +40,7 @@ class _Redactor:
 
     def __init__(self, session: Session) -> None:
         self._private = [*secrets(session.settings), str(session.folder), str(Path.home())]
-        texts = [session.agent.state.preamble.system, *(t for e in session.conversation.entries for t in _said(e))]
+        texts = [session.context.instructions, *(t for e in session.conversation.entries for t in _said(e))]
         corpus = "".join(f"\n {' '.join(_WORD.findall(text))} \n" for text in texts)
         self._holds = cache(corpus.__contains__)
 

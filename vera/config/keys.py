@@ -65,3 +65,9 @@ def secrets(settings: Settings) -> list[str]:
     with suppress(ConfigError):  # a broken file is reported when a key is needed
         keys.update(_stored(settings.paths).values())
     return sorted(keys - {""}, key=len, reverse=True)
+
+
+def variables_without_keys(config: Config) -> dict[str, str]:
+    """The environment for a program that Vera starts."""
+    hidden = secret_variables(config)
+    return {name: value for name, value in os.environ.items() if name not in hidden}

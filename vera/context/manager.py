@@ -5,17 +5,19 @@ from contextlib import AbstractContextManager
 from dataclasses import replace
 
 from vera.config.policy import PIN_SHARE
+from vera.config.schema import Mode, Strategy
 from vera.context.compaction.compactor import Compactor
 from vera.context.compaction.cut import how_to_make_room, smallest_record
-from vera.context.compaction.plans import measured
+from vera.context.compaction.plans import edited, measured
+from vera.context.compaction.recovery import recover
 from vera.context.compaction.summary import Summarizer
 from vera.context.items import Item, full_text, measure, message_of, total
 from vera.context.notes import note_for
 from vera.context.projection import Projection
 from vera.context.report import Report, build_report
-from vera.context.state import ContextState
+from vera.context.state import ContextState, Snapshot
 from vera.context.tokens import guess
-from vera.errors import ContextError
+from vera.errors import ContextError, ModelError
 from vera.messages.chat import Request
 from vera.messages.entries import CompactionEntry, PinEntry, RestoreEntry, UnpinEntry, UserEntry
 
@@ -24,24 +26,63 @@ class ContextManager:
     def __init__(
         self, state: ContextState, summarizer: Summarizer, waiting: Callable[[], AbstractContextManager[object]]
     ) -> None:
-        self.state = state
-        self.compactor = Compactor(state, summarizer, waiting)
+        self._state = state
+        self._compactor = Compactor(state, summarizer, waiting)
         self._log = state.conversation
 
     def request_tokens(self) -> int:
-        return self.state.request_tokens()
+        return self._state.request_tokens()
+
+    @property
+    def is_summarizing(self) -> bool:
+        return self._compactor.is_summarizing
+
+    @property
+    def instructions(self) -> str:
+        return self._state.preamble.system
+
+    def snapshot(self) -> Snapshot:
+        return self._state.snapshot()
+
+    def turn(self) -> AbstractContextManager[None]:
+        return self._compactor.turn()
+
+    async def make_room(self) -> None:
+        """Compact as far as the policy asks, and wait for it."""
+        await self._compactor.make_room(serial=True)
+
+    async def recover(self, error: ModelError) -> bool:
+        """Whether a refused request has changed in a way that is worth another try."""
+        return await recover(self._compactor, error)
+
+    def look_ahead(self) -> None:
+        self._compactor.look_ahead()
+
+    async def finish(self) -> None:
+        """Wait for a running summary."""
+        await self._compactor.finish()
+
+    def abandon(self) -> None:
+        self._compactor.abandon()
+
+    async def plan(self, strategy: Strategy, mode: Mode, focus: str, *, fall_back: bool) -> CompactionEntry | None:
+        return await self._compactor.draft(strategy, mode, focus, fall_back=fall_back)
+
+    def commit(self, plan: CompactionEntry, summary: str | None = None) -> None:
+        """Apply a plan, with the user's own `summary` if one is given."""
+        self._compactor.commit(plan if summary is None else edited(self._state, plan, summary))
 
     def report(self) -> Report:
-        return build_report(self.state)
+        return build_report(self._state)
 
     def admit(self, entry: UserEntry) -> None:
         """Log a message, unless no compaction could ever make it fit."""
-        entry = self.state.counted(entry)
-        policy = self.state.policy
+        entry = self._state.counted(entry)
+        policy = self._state.policy
         if self.request_tokens() + (entry.tokens or measure(message_of(entry), guess)) > policy.share(0.5):
-            snapshot = self.state.snapshot()
+            snapshot = self._state.snapshot()
             snapshot = replace(snapshot, scale=max(snapshot.scale, 1))  # as the meter will count new text
-            entry = entry if entry.tokens else self.state.counted(entry)  # a guess will not do now
+            entry = entry if entry.tokens else self._state.counted(entry)  # a guess will not do now
             fixed, message = snapshot.size(0), snapshot.size(entry.tokens) - snapshot.size(0)
             history = min(total(snapshot.items), smallest_record(snapshot))
             if snapshot.size(entry.tokens + history) > policy.largest_request:
@@ -54,8 +95,8 @@ class ContextManager:
 
     async def next_request(self, *, serial: bool) -> Request:
         """Compact as far as the policy asks, then give a request that fits, or ContextError."""
-        await self.compactor.make_room(serial=serial)
-        state, policy, figure = self.state, self.state.policy, self.request_tokens()
+        await self._compactor.make_room(serial=serial)
+        state, policy, figure = self._state, self._state.policy, self.request_tokens()
         if figure > policy.max_request:
             snapshot = state.snapshot()
             too_large = f"The next request would take {figure:,} tokens of a window of {policy.working_window:,}"
@@ -68,17 +109,17 @@ class ContextManager:
 
     def restore(self) -> RestoreEntry:
         """Undo the latest compaction. Automatic trims come last, as they are seldom what the user means."""
-        undoable = [entry for entry in self.state.projection.compactions if entry.method != "repair"]
+        undoable = [entry for entry in self._state.projection.compactions if entry.method != "repair"]
         if not undoable:
             raise ContextError("No backup available to restore")
         target = max(undoable, key=lambda entry: (entry.method != "trim" or not entry.automatic, entry.id))
-        self.compactor.abandon()
+        self._compactor.abandon()
         restore = RestoreEntry(target=target.id)
-        after = self.state.snapshot().size(Projection([*self.state.live(), restore]).tokens)
+        after = self._state.snapshot().size(Projection([*self._state.live(), restore]).tokens)
         return self._log.append(RestoreEntry(target=target.id, before=self.request_tokens(), after=after))
 
     def _item(self, entry_id: int) -> Item:
-        if item := self.state.projection.find(entry_id):
+        if item := self._state.projection.find(entry_id):
             return item
         raise ContextError("That item has left the context.")
 
@@ -88,21 +129,21 @@ class ContextManager:
 
     def trim_item(self, entry_id: int) -> None:
         item = self._item(entry_id)
-        if entry_id in self.state.projection.pinned:
+        if entry_id in self._state.projection.pinned:
             raise ContextError("That item is pinned. Unpin it first.")
         if (note := note_for(item)) is None:
             raise ContextError("Only tool results, call arguments and attachments can be trimmed.")
         if item.saving(note) <= 0:
             raise ContextError("That item is as short as a note already.")
-        self._log.append(measured(self.state, CompactionEntry(method="trim", automatic=False, rewrites=(note,))))
+        self._log.append(measured(self._state, CompactionEntry(method="trim", automatic=False, rewrites=(note,))))
 
     @property
     def pins(self) -> list[PinEntry]:
-        return list(self.state.projection.pins.values())
+        return list(self._state.projection.pins.values())
 
     def pin(self, text: str, target: int = 0) -> PinEntry:
-        pin = self.state.counted(PinEntry(text=text, target=target))
-        held, limit = sum(other.tokens for other in self.pins), self.state.policy.share(PIN_SHARE)
+        pin = self._state.counted(PinEntry(text=text, target=target))
+        held, limit = sum(other.tokens for other in self.pins), self._state.policy.share(PIN_SHARE)
         if held + pin.tokens > limit:
             raise ContextError(
                 f"Not pinned: this takes {pin.tokens:,} tokens and pins hold {held:,} already. "

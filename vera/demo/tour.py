@@ -15,7 +15,7 @@ from vera.demo.standin import WINDOW, StandIn
 from vera.demo.wall import comparison
 from vera.messages.chat import ToolCall
 from vera.messages.entries import CompactionEntry, ResultEntry, UserEntry
-from vera.messages.events import Appended, Event, Notice
+from vera.messages.events import Appended, Event
 
 _OPENING = (
     "Demo. The model is a scripted stand-in; the tools and the context manager are real. "
@@ -42,9 +42,9 @@ class Tour:
         settings = Settings(Paths.under(root / "home"), use_variables=False)
         self._session = session = Session(settings, root / "shop", model=self._model)
         # Only the script's own work is allowed unasked, in case the user switches to a real model here.
-        session.permissions.accept_edits = True
+        session.set_mode("edits")
         for arguments in (TESTS, ALL_TESTS):
-            session.permissions.grant(session.agent.toolbox.prepare(ToolCall("", "bash", json.dumps(arguments))))
+            session.allow(ToolCall("", "bash", json.dumps(arguments)))
         session.listeners.append(self._follow)
         return session
 
@@ -60,19 +60,20 @@ class Tour:
     def _explain(self, stage: str) -> None:
         if caption := self._captions.pop(stage, None):
             # After the other listeners, so that it follows what it explains.
-            asyncio.get_running_loop().call_soon(self._session.emit, Notice(caption))
+            asyncio.get_running_loop().call_soon(self._session.notify, caption)
 
     async def play(self, send: Callable[[str], Awaitable[object]]) -> None:
         session = self._session
         conversation = session.conversation
-        session.emit(Notice(_OPENING))
+        session.notify(_OPENING)
         for message in TURNS:
             await asyncio.sleep(2 * self._pace)
             if session.conversation is not conversation or session.model is not self._model:
                 return  # the user has moved on
             await send(message)
-        session.emit(Notice(comparison(session.agent.state.live(), sum(session.agent.state.preamble.counted), WINDOW)))
-        session.emit(Notice(_CLOSING))
+        snapshot = session.context.snapshot()
+        session.notify(comparison(snapshot.live, snapshot.fixed, WINDOW))
+        session.notify(_CLOSING)
 
     def close(self) -> None:
         self._root.cleanup()

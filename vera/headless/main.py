@@ -8,6 +8,7 @@ import sys
 from vera.agent.session import Session
 from vera.errors import UsageError, VeraError
 from vera.headless.printer import Printer
+from vera.messages.tooling import Prompt, ToolOutput
 
 MAX_PIPED = 64 * 1024**2
 
@@ -33,8 +34,8 @@ async def _act(session: Session, text: str, piped: str, printer: Printer) -> boo
             if outcome := await run_command(session, text):
                 printer.output(as_text(session, outcome))
             return bool(outcome) or not printer.failed_to_compact
-    succeeded = await session.send(text, piped)
-    await session.context.compactor.finish()
+    succeeded = await session.send(Prompt(text, given=(ToolOutput(piped, subject="stdin"),) if piped else ()))
+    await session.context.finish()
     return succeeded
 
 

@@ -2,9 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Literal
 
 from vera.messages.chat import StreamEvent, ToolCall
 from vera.messages.entries import Entry
+from vera.messages.tooling import Prompt, ToolKind
 
 
 @dataclass(frozen=True, slots=True)
@@ -17,6 +19,8 @@ class Appended:
 @dataclass(frozen=True, slots=True)
 class ToolStarted:
     call: ToolCall
+    subject: str = ""
+    kind: ToolKind = "other"
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,6 +36,7 @@ class Notice:
     """A passing message that is not stored."""
 
     text: str
+    level: Literal["info", "warning", "error"] = "info"
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,5 +49,13 @@ class Reloaded:
     """The history was replaced: another conversation, or a rewind."""
 
 
-Event = StreamEvent | Appended | ToolStarted | ToolProgress | Notice | Changed | Reloaded
+@dataclass(frozen=True, slots=True)
+class HandedBack:
+    """Messages that were not sent, for the user to edit. `refused` says that Vera would not take the first."""
+
+    prompts: tuple[Prompt, ...]
+    refused: bool = False
+
+
+Event = StreamEvent | Appended | ToolStarted | ToolProgress | Notice | Changed | Reloaded | HandedBack
 Listener = Callable[[Event], None]

@@ -27,6 +27,8 @@ class Spill:
 
 
 Effect = Literal["read", "changed", "ran", "other"]
+ToolKind = Literal["read", "search", "edit", "execute", "other"]
+WorkMode = Literal["ask", "edits", "plan"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,6 +48,16 @@ class ToolOutput:
 
 
 @dataclass(frozen=True, slots=True)
+class Prompt:
+    """A message of the user's, as a front end hands it over."""
+
+    text: str
+    typed: str | None = None  # the part that was not pasted, in which alone an @ names a file; None is all of it
+    given: tuple[ToolOutput, ...] = ()  # piped input, or the files that an editor embeds
+    pictures: tuple[bytes, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
 class Approval:
     """A question to the user before a tool runs."""
 
@@ -54,6 +66,7 @@ class Approval:
     detail_kind: Literal["text", "command", "diff"] = "text"
     warning: str = ""
     always: str = ""  # exactly what "always" would cover; empty if it is not offered
+    call_id: str = ""  # the call that waits for the answer
 
 
 @dataclass(frozen=True, slots=True)

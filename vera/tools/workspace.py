@@ -1,17 +1,22 @@
-"""The working folder as the file tools see it: where a path leads, and which files the model knows."""
+"""What every tool is handed: the project, the conversation and its guards, and where a path leads."""
 
 import os
 import stat
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, TypeVar, cast
 
-from vera.messages.entries import Entry, ResultEntry, RewindEntry, UserEntry
 from vera.messages.tooling import Approval
+from vera.project import Project, within
 from vera.store.conversation import Conversation
 from vera.text import encodable
 from vera.tools.action import Question, ToolError
-from vera.tools.permissions.rules import Permissions, within
+from vera.tools.permissions.rules import Permissions
+from vera.tools.shell.runner import CommandRunner
+
+T = TypeVar("T")
 
 _LONGEST_PATH = 4096
 
@@ -40,18 +45,24 @@ def is_binary(start: bytes) -> bool:
     return b"\0" in start[:8192]
 
 
+@dataclass
 class Workspace:
-    def __init__(self, folder: Path, conversation: Conversation, permissions: Permissions) -> None:
-        self.folder = Path(os.path.realpath(folder))
-        self.conversation = conversation
-        self.permissions = permissions
-        self.saved_outputs = Path(os.path.realpath(conversation.outputs.folder))
-        self.known: dict[Path, str] = {}  # SHA-256 of each file as the model last saw it
-        conversation.observers.append(self._forget_on_rewind)
+    """A subagent has one of its own, with its own conversation."""
 
-    def _forget_on_rewind(self, entry: Entry) -> None:
-        if isinstance(entry, RewindEntry):
-            self.known.clear()
+    project: Project
+    conversation: Conversation
+    permissions: Permissions
+    runner: CommandRunner
+    result_bytes: Callable[[], int]  # the most that one result may hold
+    _parts: dict[object, object] = field(default_factory=dict, init=False)
+
+    @property
+    def folder(self) -> Path:
+        return self.project.folder
+
+    @cached_property
+    def saved_outputs(self) -> Path:
+        return Path(os.path.realpath(self.conversation.outputs.folder))
 
     def locate(self, given: str) -> Target:
         if not given or "\0" in given or len(given) > _LONGEST_PATH:
@@ -66,24 +77,8 @@ class Workspace:
         question = self.permissions.to_read(target.path, Approval(f"{verb} {target.name}", detail))
         return None if question is None or self.is_saved_output(target.path) else question
 
-    def knows(self, target: Target, digest: str) -> bool | None:
-        """Whether the file is as the model last saw it; None if it has never seen the file."""
-        if target.path in self.known:
-            return self.known[target.path] == digest
-        edited = None  # whether the latest edit left it so, which counts only if the file was seen before that
-        for entry in reversed(self.conversation.live):  # what it saw before a resume or a rewind
-            match entry:
-                case ResultEntry(changes=(change,)) if change.path == str(target.path):
-                    edited = change.after == digest if edited is None else edited
-                    if entry.name == "write":
-                        return edited
-                case _ if _shows(entry, target.name):
-                    changed_at = round(target.path.stat().st_ctime, 3)  # as the log rounds its own times
-                    return changed_at <= entry.at if edited is None else edited
-        return None
-
-
-def _shows(entry: Entry, name: str) -> bool:
-    if isinstance(entry, UserEntry):
-        return any(attachment.name == name for attachment in entry.attachments)
-    return isinstance(entry, ResultEntry) and (entry.effect, entry.is_error, entry.subject) == ("read", False, name)
+    def part(self, make: Callable[["Workspace"], T]) -> T:
+        """State that some tools share, made at first use."""
+        if make not in self._parts:
+            self._parts[make] = make(self)
+        return cast(T, self._parts[make])

@@ -15,6 +15,7 @@ from textual.screen import Screen
 from textual.worker import Worker
 
 from vera.errors import VeraError
+from vera.messages.tooling import Prompt
 from vera.text import clean, plural
 from vera.tui.chat.screen import ChatScreen
 from vera.tui.theme import PALETTES
@@ -107,7 +108,7 @@ class VeraApp(App[None]):
         closing.push_async_callback(controller.close)
 
         async def send(text: str) -> None:
-            if not await controller.turns.send_and_wait(text):
+            if not await controller.session.send_when_free(Prompt(text)):
                 self.chat.say("The tour has stopped. You can go on typing, and open any screen.")
                 raise asyncio.CancelledError
 
@@ -135,7 +136,7 @@ class VeraApp(App[None]):
 
     def run_command(self, line: str | None) -> None:
         if line and self.chat.controller:
-            self.chat.controller.turns.submit(line, line)
+            self.chat.controller.submit(line, line)
 
     def action_palette(self) -> None:
         if self.chat.is_active and self.chat.controller:

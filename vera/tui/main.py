@@ -51,9 +51,9 @@ def run(open_session: Callable[[], "Session"], *, pick_conversation: bool = Fals
     if isinstance(app.failure, VeraError):
         raise app.failure
     if app.failure:
-        from vera.tui.crash import describe_crash
+        from vera.agent.crash import describe_crash
 
-        raise VeraError(describe_crash(app.failure, app.home.session if app.home else None))
+        raise VeraError(describe_crash(app.failure, app.home.session.settings if app.home else None))
     return app.return_code or 0
 
 

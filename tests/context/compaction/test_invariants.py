@@ -73,7 +73,7 @@ def erratic_model(pick, window, folder):
 
 def check_nothing_is_lost(session):
     """Every changed file is still named, and every message is there, shortened, or counted as left out."""
-    items = session.agent.state.projection.items
+    items = session.context.snapshot().items
     text = "\n".join(full_text(item.message) for item in items)
     for entry in session.conversation.live:
         if entry.type == "result" and entry.changes:
@@ -90,7 +90,7 @@ async def converse(root, server, pick, window):
         text = f"Message {turn}: {prose(int(window * pick.choice([0.002, 0.02, 0.4])), turn)}"
         already = len(steps(server))
         assert await session.send(text), notices(session)
-        await session.context.compactor.finish()
+        await session.context.finish()
         for seen in steps(server)[already:]:
             assert text in [message.text for message in seen.messages if message.role == "user"]
         check_nothing_is_lost(session)
@@ -101,11 +101,11 @@ async def converse(root, server, pick, window):
                 session.rewind(pick.choice(session.rewind_points()).id, undo_files=False)
         except ContextError:
             pass  # nothing to restore
-    unbroken = [item.message for item in session.agent.state.projection.items]
+    unbroken = [item.message for item in session.context.snapshot().items]
     await session.aclose()
     resumed = Session(Settings(Paths.under(root)), root / "work")
     resumed.resume(resumed.store.find())
-    assert [item.message for item in resumed.agent.state.projection.items] == unbroken
+    assert [item.message for item in resumed.context.snapshot().items] == unbroken
     await resumed.aclose()
 
 

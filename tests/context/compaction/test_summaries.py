@@ -81,7 +81,7 @@ async def test_messages_past_their_share_shrink_then_go_but_the_first_stays_whol
     sent = [f"Request {number}: {prose(300, number)}" for number in range(40)]
     for text in sent:
         assert await session.send(text)
-        await session.context.compactor.finish()
+        await session.context.finish()
     record = server.requests[-1].messages[0].text
     assert sent[0] in record and "left out" in record and sent[1][:200] not in record
     assert any(text[:200] in record and text not in record for text in sent)
@@ -208,7 +208,7 @@ class TestInTheBackground:
         session.context.toggle_pin(2)
         assert not compactions(session)
         release.set()
-        await session.context.compactor.finish()
+        await session.context.finish()
         await chat(session, 1)
         last = server.requests[-1]
         assert "typed meanwhile" in [message.text for message in last.messages] and last.tokens < 0.45 * 16384

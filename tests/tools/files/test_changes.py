@@ -147,7 +147,7 @@ async def test_the_prompt_warns_of_overwriting_what_the_model_has_not_read(kit):
 
 
 async def test_with_no_prompt_the_first_blind_overwrite_is_refused(kit):
-    kit.permissions.accept_edits = True
+    kit.permissions.mode = "edits"
     path = kit.file("a", "mine")
     refused = await kit.run("write", path="a", content="x")
     assert refused.is_error and "Read it first" in refused.text and path.read_text() == "mine"

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from tests.tools.kit import is_running, pid_in, until
+from vera.config.keys import variables_without_keys
 from vera.config.schema import McpServerConfig
 from vera.tools.mcp import server as mcp_server
 from vera.tools.mcp.hub import McpHub
@@ -25,7 +26,7 @@ async def connect(kit):
     def connect(**servers):
         notices = []
         configs = {name: McpServerConfig(**config) for name, config in servers.items()}
-        hubs.append(McpHub(configs, notices.append, lambda: frozenset({"PROVIDER_KEY"})))
+        hubs.append(McpHub(configs, notices.append, variables_without_keys(kit.settings.config)))
         hubs[-1].start()
         kit.open(mcp=hubs[-1])
         kit.hub = hubs[-1]

@@ -49,8 +49,8 @@ def test_always_for_edits_stops_at_the_folder_git_and_secrets(kit):
 @pytest.mark.parametrize("home", ["home", "project/.vera", "project"])
 def test_veras_own_files_always_ask_wherever_they_lie(kit, home):
     paths = Paths.under(kit.root / home)
-    kit.permissions = Permissions(kit.folder, paths, False)
-    kit.permissions.accept_edits = True
+    kit.permissions = Permissions(kit.project, paths, False)
+    kit.permissions.mode = "edits"
     kit.open()
     for path in map(str, (paths.config, paths.keys, paths.conversations / "other" / "log.jsonl")):
         assert always(kit, "read", path=path) == always(kit, "write", path=path, content="x") == ""
@@ -60,14 +60,14 @@ def test_veras_own_files_always_ask_wherever_they_lie(kit, home):
 
 def test_saved_outputs_of_this_conversation_can_be_read_but_not_changed(kit):
     saved = str(kit.conversation.outputs.keep(b"output"))
-    kit.permissions.accept_edits = True
+    kit.permissions.mode = "edits"
     assert not asks(kit, "read", path=saved) and not asks(kit, "grep", pattern="x", path=saved)
     assert asks(kit, "edit", path=saved, old="output", new="x")
 
 
 def test_a_failing_edit_cannot_quote_a_secret_unasked(kit):
     kit.file(".env", "TOKEN=hunter2\n")
-    kit.permissions.accept_edits = True
+    kit.permissions.mode = "edits"
     assert asks(kit, "edit", path=".env", old="TOKEN=?", new="x")
 
 

@@ -11,6 +11,8 @@ from vera.messages.tooling import ToolOutput
 from vera.text import encodable, plural
 from vera.tools.action import Action, ToolError
 from vera.tools.files.images import is_image, store_image
+from vera.tools.files.knowledge import Knowledge
+from vera.tools.tool import Arguments, Count, Tool
 from vera.tools.workspace import Target, Workspace, is_binary
 
 READ_LIMIT = 4 * 2**20
@@ -25,10 +27,26 @@ class _Excerpt:
     digest: str
 
 
-def prepare_read(workspace: Workspace, path: str, offset: int = 1, limit: int = 0) -> Action:
-    target = workspace.locate(path)
+class ReadArguments(Arguments):
+    path: str
+    offset: Count = 1
+    limit: Count = 0
+
+
+def _prepare(workspace: Workspace, arguments: ReadArguments) -> Action:
+    target, first = workspace.locate(arguments.path), max(arguments.offset, 1)
     question = workspace.to_read(target)
-    return Action(lambda _: read(workspace, target, max(offset, 1), limit), "read", target.name, question)
+    return Action(lambda _: read(workspace, target, first, arguments.limit), "read", target.name, question)
+
+
+READ = Tool(
+    "read",
+    "Read a text file or image. For part of a file give offset (first line, from 1) and limit.",
+    ReadArguments,
+    _prepare,
+    kind="read",
+    runs_beside="readers",
+)
 
 
 async def read(workspace: Workspace, target: Target, first: int = 1, limit: int = 0) -> ToolOutput:
@@ -47,7 +65,7 @@ async def read(workspace: Workspace, target: Target, first: int = 1, limit: int 
             raise ToolError(f"{target.name} is a binary file ({size}), not text. Inspect it with bash.")
         excerpt = await _scan(file, start, first, limit)
     output = _present(target, excerpt, first)
-    workspace.known[target.path] = excerpt.digest
+    workspace.part(Knowledge).known[target.path] = excerpt.digest
     return output
 
 

@@ -15,6 +15,7 @@ from vera.tools.files.globs import compile_glob, split_glob
 from vera.tools.files.lines import line_at, whole_lines
 from vera.tools.files.read import missing
 from vera.tools.files.walk import walk
+from vera.tools.tool import Arguments, Tool
 from vera.tools.workspace import Target, Workspace, is_binary
 
 if TYPE_CHECKING:
@@ -28,7 +29,18 @@ _UNROLLED_LIMIT = 500_000
 _COUNTED_REPEAT = re.compile(r"(\)?)\{(\d{1,12})")
 
 
-def prepare_glob(workspace: Workspace, pattern: str) -> Action:
+class GlobArguments(Arguments):
+    pattern: str
+
+
+class GrepArguments(Arguments):
+    pattern: str
+    path: str = ""
+    glob: str = ""
+
+
+def _prepare_glob(workspace: Workspace, arguments: GlobArguments) -> Action:
+    pattern = arguments.pattern
     start, rest = split_glob(pattern)
     root = workspace.locate(start or ".")
     wanted = compile_glob(rest, anywhere=not start)
@@ -42,7 +54,8 @@ def prepare_glob(workspace: Workspace, pattern: str) -> Action:
     return Action(lambda _: in_thread(search), subject=pattern, question=workspace.to_read(root, "List", pattern))
 
 
-def prepare_grep(workspace: Workspace, pattern: str, path: str = "", glob: str = "") -> Action:
+def _prepare_grep(workspace: Workspace, arguments: GrepArguments) -> Action:
+    pattern, path, glob = arguments.pattern, arguments.path, arguments.glob
     root = workspace.locate(path or ".")
     wanted = compile_glob(glob or "*", anywhere=True)
 
@@ -57,6 +70,24 @@ def prepare_grep(workspace: Workspace, pattern: str, path: str = "", glob: str =
         return ToolOutput(output.text, status=f"{output.status} {note}".strip())
 
     return Action(lambda _: in_thread(search), subject=pattern, question=workspace.to_read(root, "Search", pattern))
+
+
+GREP = Tool(
+    "grep",
+    "Search files by regex; gives path:line:text. Skips ignored files.",
+    GrepArguments,
+    _prepare_grep,
+    kind="search",
+    runs_beside="readers",
+)
+GLOB = Tool(
+    "glob",
+    "List files matching a pattern like src/**/*.py.",
+    GlobArguments,
+    _prepare_glob,
+    kind="search",
+    runs_beside="readers",
+)
 
 
 def _listed(lines: Iterator[str], limit: int, nothing: str, noun: str) -> ToolOutput:

@@ -10,9 +10,11 @@ from vera.messages.tooling import Approval, FileChange, ToolOutput
 from vera.text import encodable, plural
 from vera.tools.action import FAILURES, Action, Progress, ToolError
 from vera.tools.files.diffs import unified_diff
+from vera.tools.files.knowledge import Knowledge
 from vera.tools.files.lines import split_lines
 from vera.tools.files.read import missing
 from vera.tools.files.replace import refuse_lost_bytes, replace_once
+from vera.tools.tool import Arguments, Tool
 from vera.tools.workspace import Target, Workspace, is_binary
 
 CHANGE_LIMIT = 16 * 2**20
@@ -47,7 +49,7 @@ class _Change:
     before: bytes | None
     after: bytes
     report: str
-    known: bool | None = True  # what `Workspace.knows` says of the text that the file keeps
+    known: bool | None = True  # what `Knowledge.knows` says of the text that the file keeps
 
     def action(self, verb: str, warning: str = "") -> Action:
         diff = unified_diff("" if is_binary(self.before or b"") else _text(self.before), _text(self.after))
@@ -69,7 +71,7 @@ class _Change:
         replace_file(path, self.after, new_mode=0o666)
         change = FileChange(encodable(str(path)), copy, digest(self.after))
         if self.known is not None:
-            self.workspace.known[path] = change.after if self.known else ""
+            self.workspace.part(Knowledge).known[path] = change.after if self.known else ""
         return change
 
 
@@ -83,14 +85,38 @@ def _refuse_trim_notes(text: str, before: bytes | None) -> None:
             )
 
 
-def prepare_write(workspace: Workspace, path: str, content: str) -> Action:
+class WriteArguments(Arguments):
+    path: str
+    content: str
+
+
+class EditArguments(Arguments):
+    path: str
+    old: str
+    new: str
+
+
+def _prepare_write(workspace: Workspace, arguments: WriteArguments) -> Action:
+    path, content = arguments.path, arguments.content
     if path.endswith("/"):
         raise ToolError(f"{path} names a folder. Give the path of a file; its folders are created for it.")
     return _prepare(workspace, path, lambda target: _write(workspace, target, content))
 
 
-def prepare_edit(workspace: Workspace, path: str, old: str, new: str) -> Action:
-    return _prepare(workspace, path, lambda target: _edit(workspace, target, old, new))
+def _prepare_edit(workspace: Workspace, arguments: EditArguments) -> Action:
+    return _prepare(workspace, arguments.path, lambda target: _edit(workspace, target, arguments.old, arguments.new))
+
+
+WRITE = Tool(
+    "write", "Create a file, or replace all of one you have read.", WriteArguments, _prepare_write, kind="edit"
+)
+EDIT = Tool(
+    "edit",
+    "Replace old with new in a file. old must match exactly one place; keep it short.",
+    EditArguments,
+    _prepare_edit,
+    kind="edit",
+)
 
 
 def _prepare(workspace: Workspace, path: str, plan: Callable[[Target], Action]) -> Action:
@@ -110,7 +136,7 @@ def _edit(workspace: Workspace, target: Target, old: str, new: str) -> Action:
         raise ToolError(f"{target.name} is a binary file, not text.")
     _refuse_trim_notes(new, before)
     after = replace_once(_text(before), old, new).encode(errors="surrogateescape")
-    known = workspace.knows(target, digest(before))
+    known = workspace.part(Knowledge).knows(target, digest(before))
     return _Change(workspace, target, before, after, f"Edited {target.name}.", known).action("Edit")
 
 
@@ -120,13 +146,13 @@ def _write(workspace: Workspace, target: Target, content: str) -> Action:
     refuse_lost_bytes(content, _text(before))
     report = f"Wrote {target.name} ({plural(len(split_lines(content)), 'line')})."
     change = _Change(workspace, target, before, after, report)
-    if not before or before == after or (known := workspace.knows(target, digest(before))):
+    if not before or before == after or (known := workspace.part(Knowledge).knows(target, digest(before))):
         return change.action("Create" if before is None else "Overwrite")
     problem = "has not read this file" if known is None else "has not read this file since it changed"
     action = change.action("Overwrite", f"The model {problem}.")
     if action.question:
         return action
-    workspace.known[target.path] = digest(before)  # it has now been told
+    workspace.part(Knowledge).known[target.path] = digest(before)  # it has now been told
     state = "exists and you have not read it" if known is None else "has changed since you last read it"
     refusal = f"Not written: {target.name} {state}. Read it first, or repeat this call to overwrite it anyway."
     return Action.failing(ToolError(refusal), "changed", target.name)

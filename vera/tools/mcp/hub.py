@@ -14,22 +14,31 @@ from vera.tools.action import Action, Progress, ToolError
 from vera.tools.mcp.results import to_output
 from vera.tools.mcp.server import McpServer
 from vera.tools.recall.ranking import Ranking
-from vera.tools.shell.bash import HiddenVariables
+from vera.tools.tool import Arguments, JsonObject, Tool
 from vera.tools.workspace import Workspace
 
 if TYPE_CHECKING:
-    from mcp.types import Tool
+    from mcp.types import Tool as McpTool
 
 FOUND_TOOLS = 5
 _WAIT_FOR_OTHERS = 3
 
 
+class FindArguments(Arguments):
+    query: str = ""
+
+
+class CallArguments(Arguments):
+    name: str
+    arguments: JsonObject | None = None
+
+
 class McpHub:
     def __init__(
-        self, servers: Mapping[str, McpServerConfig], notify: Callable[[str], None], hidden_variables: HiddenVariables
+        self, servers: Mapping[str, McpServerConfig], notify: Callable[[str], None], variables: Mapping[str, str]
     ) -> None:
         self._servers = {
-            name: McpServer(name, config, notify, hidden_variables)
+            name: McpServer(name, config, notify, variables)
             for name, config in sorted(servers.items())
             if not config.disabled
         }
@@ -46,11 +55,23 @@ class McpHub:
     async def aclose(self) -> None:
         await asyncio.gather(*(server.aclose() for server in self._servers.values()))
 
-    def prepare_find(self, query: str = "") -> Action:
-        return Action(lambda _: self._find(query))
+    def tools(self) -> list[Tool[Any]]:
+        if not self._servers:
+            return []
+        names = one_line(", ".join(self._servers), 400)
+        find = f"Get definitions of tools on the user's MCP servers ({names}) by query words. No query lists all names."
+        call = "Call an MCP tool by its SERVER/TOOL name. Get its definition from mcp_find first."
+        return [
+            Tool("mcp_find", find, FindArguments, self._prepare_find, kind="search"),
+            Tool("mcp_call", call, CallArguments, self._prepare_call),
+        ]
 
-    def prepare_call(self, workspace: Workspace, name: str, arguments: dict[str, Any] | None = None) -> Action:
-        server, tool = self._resolve(name)
+    def _prepare_find(self, _: Workspace, arguments: FindArguments) -> Action:
+        return Action(lambda _: self._find(arguments.query))
+
+    def _prepare_call(self, workspace: Workspace, given: CallArguments) -> Action:
+        server, tool = self._resolve(given.name)
+        arguments = given.arguments
         subject = f"{server.name}/{tool}"
         shown = encodable(json.dumps(arguments or {}, indent=2, ensure_ascii=False))
 
@@ -74,7 +95,7 @@ class McpHub:
 
     async def _find(self, query: str) -> ToolOutput:
         found, problems = await self._catalogue()
-        ranking = Ranking[tuple[McpServer, "Tool"]](query, FOUND_TOOLS)
+        ranking = Ranking[tuple[McpServer, "McpTool"]](query, FOUND_TOOLS)
         for server, tools in found.items():
             for tool in tools:
                 about = f"{server.name}/{tool.name} {one_line(tool.description or '', 1000)}"
@@ -89,7 +110,7 @@ class McpHub:
         subject = servers[0].name if len(servers) == 1 else ""
         return ToolOutput(encodable("\n\n".join(parts + problems)), is_error=not found, subject=subject)
 
-    async def _catalogue(self) -> tuple[dict[McpServer, list["Tool"]], list[str]]:
+    async def _catalogue(self) -> tuple[dict[McpServer, list["McpTool"]], list[str]]:
         """The tools of each server that answers. One that hangs does not hold up the others for long."""
         asked = {asyncio.ensure_future(server.tools()): server for server in self._servers.values()}
         try:
@@ -111,7 +132,7 @@ class McpHub:
                 task.cancel()
 
 
-def _named(server: McpServer, tools: list["Tool"], name: str) -> "Tool":
+def _named(server: McpServer, tools: list["McpTool"], name: str) -> "McpTool":
     by_name = {tool.name: tool for tool in tools}
     if name in by_name:
         return by_name[name]
@@ -120,10 +141,10 @@ def _named(server: McpServer, tools: list["Tool"], name: str) -> "Tool":
     raise ToolError(f'MCP server {server.name} has no tool "{one_line(name, 80)}". {hint}')
 
 
-def _lacks_arguments(tool: "Tool", arguments: dict[str, Any]) -> bool:
+def _lacks_arguments(tool: "McpTool", arguments: dict[str, Any]) -> bool:
     return any(key not in arguments for key in tool.input_schema.get("required") or ())
 
 
-def _describe(server: McpServer, tool: "Tool") -> str:
+def _describe(server: McpServer, tool: "McpTool") -> str:
     schema = json.dumps(tool.input_schema, separators=(",", ":"), ensure_ascii=False)
     return f"{server.name}/{tool.name}: {(tool.description or '').strip()}\narguments: {schema}"

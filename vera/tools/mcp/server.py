@@ -2,7 +2,7 @@
 
 import asyncio
 import importlib
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager, suppress
 from typing import TYPE_CHECKING, Any
 
@@ -10,7 +10,6 @@ from vera.config.schema import McpServerConfig
 from vera.text import one_line
 from vera.tools.action import Progress, ToolError
 from vera.tools.mcp.transport import Transport
-from vera.tools.shell.bash import HiddenVariables
 
 if TYPE_CHECKING:
     from mcp import Client
@@ -24,10 +23,10 @@ _MOST_PAGES = 100
 
 class McpServer:
     def __init__(
-        self, name: str, config: McpServerConfig, notify: Callable[[str], None], hidden_variables: HiddenVariables
+        self, name: str, config: McpServerConfig, notify: Callable[[str], None], variables: Mapping[str, str]
     ) -> None:
         self.name = name
-        self._transport = Transport(config, hidden_variables, self._exited)
+        self._transport = Transport(config, variables, self._exited)
         self._notify = notify
         self._task: asyncio.Task[None] | None = None
         self._client: Client | None = None

@@ -6,14 +6,13 @@ import os
 import re
 import shutil
 import signal
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
 from typing import Any
 
 from vera.config.schema import McpServerConfig
 from vera.text import one_line
 from vera.tools.action import ToolError
-from vera.tools.shell.bash import HiddenVariables, environment
 from vera.tools.shell.processes import family, send, watchdog
 
 _VARIABLE = re.compile(r"\$\{(\w+)(?::-([^}]*))?\}")
@@ -25,10 +24,10 @@ _SHORTEST_SECRET = 8
 
 
 class Transport:
-    def __init__(self, config: McpServerConfig, hidden_variables: HiddenVariables, on_exit: Callable[[], None]) -> None:
+    def __init__(self, config: McpServerConfig, variables: Mapping[str, str], on_exit: Callable[[], None]) -> None:
         self._config = config
         self._on_exit = on_exit
-        self._hidden_variables = hidden_variables
+        self._variables = variables
         self._secrets = {config.url or "", *config.env.values(), *" ".join(config.headers.values()).split()}
         self._session = 0
         self._stderr = b""
@@ -45,7 +44,7 @@ class Transport:
                 raise ToolError("a header holds a character that HTTP does not allow")
             return self._over_http(expand(config.url), headers)
         program, folder = (os.path.expanduser(expand(path or ".")) for path in (config.command, config.cwd))
-        variables = environment(self._hidden_variables()) | {name: expand(text) for name, text in config.env.items()}
+        variables = dict(self._variables) | {name: expand(text) for name, text in config.env.items()}
         if not shutil.which(os.path.join(folder, program) if "/" in program else program, path=variables.get("PATH")):
             raise ToolError(f"the program {config.command} was not found")
         return self._over_stdio([program, *map(expand, config.args)], variables, folder)

@@ -8,7 +8,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from vera.config.paths import Paths
-from vera.messages.tooling import Approval
+from vera.messages.tooling import Approval, WorkMode
+from vera.project import Project, within
 from vera.tools.action import Action, Grant, Question
 from vera.tools.permissions.prefixes import plain_words, prefix_of
 
@@ -26,10 +27,6 @@ _OWN = "is one of Vera's own files"
 _IN_GIT = "is inside .git"
 _SECRET_LOOKING = "may hold secrets"
 _OUTSIDE = "is outside the working folder"
-
-
-def within(path: str | Path, folder: str | Path) -> bool:
-    return f"{path}/".startswith(f"{str(folder).rstrip('/')}/")
 
 
 def _looks_secret(path: str) -> bool:
@@ -56,10 +53,10 @@ def _warning(approval: Approval, concern: str) -> Approval:
 class Permissions:
     """One for each session, shared with its subagents. Each `to_` method gives None if there is nothing to ask."""
 
-    def __init__(self, folder: Path, paths: Paths, approve_all: bool = False) -> None:
-        self.folder = Path(os.path.realpath(folder))
+    def __init__(self, project: Project, paths: Paths, approve_all: bool = False) -> None:
+        self.folder = project.folder
         self.approve_all = approve_all
-        self.accept_edits = False
+        self.mode: WorkMode = "ask"
         self._grants: set[Grant] = set()
         homes = [os.path.realpath(home) for home in (paths.config_folder, paths.data_folder)]
         own = [os.path.realpath(path) for path in (paths.config, paths.keys, paths.conversations)]
@@ -70,12 +67,12 @@ class Permissions:
         """Record the answer "always"."""
         grant = action.question.grant if action.question else None
         if grant == Grant("edits"):
-            self.accept_edits = True
+            self.mode = "edits"
         elif grant:
             self._grants.add(grant)
 
     def forget(self) -> None:
-        self.accept_edits = False
+        self.mode = "ask"
         self._grants.clear()
 
     def may_read(self, path: str, root: Path | None = None) -> bool:
@@ -109,7 +106,7 @@ class Permissions:
         if concern in (_OWN, _IN_GIT):
             return _question(_warning(approval, concern))
         if not concern:
-            return None if self.accept_edits else _question(approval, Grant("edits"), f"edits inside {self.folder}")
+            return None if self.mode == "edits" else _question(approval, Grant("edits"), f"edits inside {self.folder}")
         grant = Grant("change", (str(path),))
         return None if grant in self._grants else _question(_warning(approval, concern), grant, f"edits to {path}")
 

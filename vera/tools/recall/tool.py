@@ -2,7 +2,6 @@
 
 import threading
 from bisect import bisect_left
-from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
@@ -13,23 +12,41 @@ from vera.text import one_line, plural
 from vera.tools.action import Action, ToolError, in_thread
 from vera.tools.recall.originals import label, original
 from vera.tools.recall.ranking import Hit, Ranking
+from vera.tools.tool import Arguments, Count, Tool
+from vera.tools.workspace import Workspace
 
 RESULT_LINES = 20
 _ROOM_FOR_STATUS = 80
 _SMALLEST_PAGE = 128
 
 
-def prepare_recall(
-    conversation: Conversation, page_bytes: Callable[[], int], query: str = "", id: int = 0, page: int = 1
-) -> Action:
+class RecallArguments(Arguments):
+    query: str = ""
+    id: Count = 0
+    page: Count = 1
+
+
+def _prepare(workspace: Workspace, arguments: RecallArguments) -> Action:
     """With both `id` and `query`, that one entry is searched."""
-    size = max(page_bytes() - _ROOM_FOR_STATUS, _SMALLEST_PAGE)
+    conversation, query, id, page = workspace.conversation, arguments.query, arguments.id, arguments.page
+    # Half of the limit, so that dense text is not capped again.
+    size = max(workspace.result_bytes() // 2 - _ROOM_FOR_STATUS, _SMALLEST_PAGE)
     entries = [_entry(conversation, id)] if id else list(conversation.live)
     if query.strip():
         return Action(lambda _: in_thread(partial(_search, entries, query, size)), subject=one_line(query, 80))
     if not id:
         raise ToolError("Give query (words to look for) or id (from a trim note or an earlier search).")
     return Action(lambda _: in_thread(lambda _: _page(entries[0], max(page, 1), size)), subject=f"id={id}")
+
+
+RECALL = Tool(
+    "recall",
+    "Get back trimmed or summarized parts of this conversation: search by query words, or fetch by id.",
+    RecallArguments,
+    _prepare,
+    kind="search",
+    runs_beside="readers",
+)
 
 
 def _entry(conversation: Conversation, id: int) -> Entry:

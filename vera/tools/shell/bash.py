@@ -1,40 +1,44 @@
 """The bash tool."""
 
-import asyncio
-import os
 import re
-import shutil
-import signal
-import subprocess
-from collections.abc import Callable
 from dataclasses import replace
-from functools import cache
-from pathlib import Path
 
 from vera.messages.tooling import ToolOutput
 from vera.tools.action import Action, Progress, ToolError
 from vera.tools.shell.capture import Capture
-from vera.tools.shell.processes import family, members, send, watchdog
+from vera.tools.tool import Arguments, Count, Tool
 from vera.tools.workspace import Workspace
-
-HiddenVariables = Callable[[], frozenset[str]]
 
 DEFAULT_TIMEOUT = 120
 COMMAND_LIMIT = 120_000  # Linux passes at most 128 KiB in one argument
-_PROGRESS_INTERVAL = 0.05
-_LAST_OUTPUT_GRACE = 0.1
-_CLEAN_UP_GRACE = 0.3
-_LEFTOVER_INTERVAL = 5
 _SHORTENED = re.compile(r"… \[trimmed; recall id=\d+\]\s*\Z")
 
 
-def environment(hidden: frozenset[str]) -> dict[str, str]:
-    return {name: value for name, value in os.environ.items() if name not in hidden}
+class BashArguments(Arguments):
+    command: str
+    timeout: Count = DEFAULT_TIMEOUT
 
 
-def prepare_bash(
-    workspace: Workspace, hidden_variables: HiddenVariables, command: str, timeout: int | None = DEFAULT_TIMEOUT
-) -> Action:
+def _prepare(workspace: Workspace, arguments: BashArguments) -> Action:
+    action = _running(workspace, arguments.command, arguments.timeout or DEFAULT_TIMEOUT)
+    return replace(action, question=workspace.permissions.to_run(arguments.command, workspace.saved_outputs))
+
+
+BASH = Tool(
+    "bash",
+    "Run a command in a fresh shell in the working folder, without stdin. timeout: seconds, default 120.",
+    BashArguments,
+    _prepare,
+    kind="execute",
+)
+
+
+def prepare_own_command(workspace: Workspace, command: str) -> Action:
+    """A command that the user typed, so with no approval and no time limit. VeraError if it is not one."""
+    return _running(workspace, command, None)
+
+
+def _running(workspace: Workspace, command: str, timeout: int | None) -> Action:
     if not command.strip() or "\0" in command:
         raise ToolError("The command is empty or holds a NUL character.")
     if len(command.encode()) > COMMAND_LIMIT:
@@ -44,96 +48,9 @@ def prepare_bash(
     capture = Capture(workspace.conversation.outputs)
 
     async def run(progress: Progress) -> ToolOutput:
-        running = _Command(command, workspace.folder, environment(hidden_variables()), capture, progress)
-        status = await running.finish(DEFAULT_TIMEOUT if timeout == 0 else timeout)
+        status = await workspace.runner.run(command, capture, progress, timeout)
         output = capture.finish()
         text = output.text if output.text.strip() or output.spill or status else "(no output)"
         return replace(output, text=text, status=status, is_error=bool(status))
 
-    return Action(run, "ran", command, workspace.permissions.to_run(command, workspace.saved_outputs), capture.finish)
-
-
-@cache
-def _shell() -> str:
-    return shutil.which("bash") or "/bin/sh"
-
-
-class _Command:
-    """A running command. Its own session keeps it off the terminal and marks everything that it starts."""
-
-    def __init__(self, command: str, folder: Path, variables: dict[str, str], capture: Capture, progress: Progress):
-        self._loop = asyncio.get_running_loop()
-        self._capture: Capture | None = capture
-        self._progress = progress
-        self._report: asyncio.TimerHandle | None = None
-        self._drained = self._loop.create_future()
-        watchdog.wake()
-        self._process = subprocess.Popen(
-            [_shell(), "-c", command],
-            bufsize=0,
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            cwd=folder,
-            env=variables | {"GIT_EDITOR": "true"},  # an editor would wait until the time-out
-            start_new_session=True,
-        )
-        watchdog.watch(self._process.pid)
-        assert self._process.stdout
-        self._pipe = self._process.stdout
-        self._loop.add_reader(self._pipe, self._read)
-
-    async def finish(self, timeout: int | None) -> str:
-        """Wait for the command, and give its status line: "" if it succeeded."""
-        exited = self._loop.run_in_executor(None, self._process.wait)
-        try:
-            if not (await asyncio.wait([exited], timeout=timeout))[0]:
-                await self._stop(exited)
-                return f"[timed out after {timeout} s and was stopped; pass a larger timeout if it needs longer]"
-            await self._last_output()
-        except asyncio.CancelledError:
-            await self._stop(exited)
-            raise
-        finally:
-            self._capture = None
-            if self._report:
-                self._report.cancel()
-            self._loop.call_later(_LEFTOVER_INTERVAL, _release_when_over, self._process.pid)
-        code = exited.result()
-        return f"[killed by signal {-code}]" if code < 0 else f"[exit {code}]" if code else ""
-
-    async def _last_output(self) -> None:
-        """A child left in the background may hold the pipe open for good, so the wait is short."""
-        if not self._drained.done():
-            await asyncio.wait([self._drained], timeout=_LAST_OUTPUT_GRACE)
-
-    async def _stop(self, exited: asyncio.Future[int]) -> None:
-        """Ask first, so that programs can remove their lock files."""
-        processes = family(self._process.pid)
-        send(processes, signal.SIGTERM)
-        try:
-            await asyncio.wait([exited, self._drained], timeout=_CLEAN_UP_GRACE)
-        finally:
-            send(processes | family(self._process.pid), signal.SIGKILL)
-
-    def _read(self) -> None:
-        if not (data := self._pipe.read(2**16)):
-            self._loop.remove_reader(self._pipe)
-            self._pipe.close()
-            self._drained.set_result(None)
-        elif self._capture:  # later output is still read, or a background child would block on it
-            self._capture.feed(data)
-            self._report = self._report or self._loop.call_later(_PROGRESS_INTERVAL, self._tell, self._capture)
-
-    def _tell(self, capture: Capture) -> None:
-        self._report = None
-        if news := capture.news():
-            self._progress(news)
-
-
-def _release_when_over(session: int) -> None:
-    """Background children live on until Vera exits. An ended session is forgotten before its id can be reused."""
-    if members(session):
-        asyncio.get_running_loop().call_later(_LEFTOVER_INTERVAL, _release_when_over, session)
-    else:
-        watchdog.release(session)
+    return Action(run, "ran", command, so_far=capture.finish)

@@ -6,14 +6,15 @@ from typing import TYPE_CHECKING
 from textual.content import Content
 
 from vera.agent.session import Session
+from vera.commands.lines import submit_line
 from vera.commands.outcomes import Copy, Open, Outcome, Preview, Quit, Say, Show
 from vera.commands.registry import COMMANDS
-from vera.messages.events import Appended, Changed, Event, Reloaded
+from vera.messages.events import Appended, Changed, Event, HandedBack, Reloaded
+from vera.messages.tooling import Prompt
 from vera.providers.discovery import Offer
 from vera.tui.chat import status
 from vera.tui.chat.completion import Choice
 from vera.tui.chat.history import History
-from vera.tui.chat.turns import Turns
 from vera.tui.chat.views import open_view
 from vera.tui.chat.welcome import no_model_card
 from vera.tui.transcript.feed import Feed
@@ -32,13 +33,7 @@ class ChatController:
         self._usage: Content | None = None
         self._history = History(session.settings.paths.data_folder / "history" / f"{session.store.path.name}.jsonl")
         self.feed = Feed(session)
-        self.turns = Turns(
-            session,
-            on_outcome=self._carry_out,
-            on_error=lambda text: self._chat.say(text, "error"),
-            on_change=self._work_changed,
-            hand_back=self._chat.composer.hand_back,
-        )
+        self._was_busy = False
         session.approver = self._chat.prompt.ask
         session.listeners.append(self._listen)
         self._workers = [app.run_worker(session.start())]
@@ -67,8 +62,9 @@ class ChatController:
             self._usage = None
         if isinstance(event, Changed):
             self._follow_theme()
-            if self.session.queued:  # behind a compaction that some other screen started
-                self._chat.call_later(self.turns.send_queued)
+            self._ring_when_done()
+        elif isinstance(event, HandedBack):
+            self._chat.composer.hand_back([prompt.text for prompt in event.prompts], event.refused)
         elif isinstance(event, Reloaded):
             self._chat.end_mode()
             self._chat.transcript.go_to(None)
@@ -78,12 +74,14 @@ class ChatController:
         if not self.label or self.session.settings.is_set("theme"):
             self._app.theme = f"vera-{self.session.settings.config.theme}"
 
-    def _work_changed(self) -> None:
-        looked_away = not self._app.app_focus or time.monotonic() - self.turns.started > LONG_TURN
-        if looked_away and not self.turns.busy:
+    def _ring_when_done(self) -> None:
+        looked_away = not self._app.app_focus or time.monotonic() - self.session.busy_since > LONG_TURN
+        if looked_away and self._was_busy and not self.session.busy:
             self._app.bell()
-        self._usage = None
-        self._chat.request_paint()
+        self._was_busy = self.session.busy
+
+    def submit(self, text: str, shown: str) -> None:
+        submit_line(self.session, Prompt(text), shown, self._carry_out)
 
     def _carry_out(self, outcome: Outcome) -> None:
         match outcome:
@@ -114,6 +112,5 @@ class ChatController:
     async def close(self) -> None:
         for worker in self._workers:
             worker.cancel()
-        await self.turns.stop()
-        self.session.listeners.remove(self._listen)
         await self.session.aclose()
+        self.session.listeners.remove(self._listen)

@@ -82,7 +82,7 @@ class ChatScreen(Screen[None]):
         self.transcript.redraw()
         self._status.show(status.setup(controller.session, controller.label), controller.usage())
         self._activity.show(*self._doing(controller))
-        if controller.turns.busy and not self.prompt.approval:
+        if controller.session.busy and not self.prompt.approval:
             self.request_paint(status.SPIN_SECONDS)
         elif self._hint_ends > time.monotonic():
             self.request_paint(self._hint_ends - time.monotonic())
@@ -91,8 +91,8 @@ class ChatScreen(Screen[None]):
         left = right = NOTHING
         if self._mode:
             return plain(self._mode.title), plain(self._mode.guide, MUTED)
-        if controller.turns.busy and not self.prompt.approval:
-            left, right = status.progress(controller.session, controller.feed, controller.turns.started)
+        if controller.session.busy and not self.prompt.approval:
+            left, right = status.progress(controller.session, controller.feed, controller.session.busy_since)
         if self._hint_ends > time.monotonic():
             left = plain(self._hint, "$accent")
         return left, right if self.transcript.at_end else plain("↓ more below · Ctrl+End", MUTED)
@@ -154,7 +154,7 @@ class ChatScreen(Screen[None]):
         if self.composer.draft or self.composer.text:
             return keys
         if self.controller and self.controller.session.queued and not self._mode:
-            keys["up"] = self.controller.turns.unqueue
+            keys["up"] = self.controller.session.unqueue
         return keys | {"ctrl+d": self._end_of_input, "tab": self._browse}
 
     def _after_typing(self, is_edit: bool) -> None:
@@ -180,22 +180,22 @@ class ChatScreen(Screen[None]):
         self.completion.close()
         if self.controller and self.composer.message.strip():
             shown = self.composer.text
-            self.controller.turns.submit(self.composer.take(), shown)
+            self.controller.submit(self.composer.take(), shown)
             self.prompt.typed()
             self._hint_ends = 0.0
             self.transcript.go_to(None)
 
     def _escape(self) -> None:
-        if self.controller and self.controller.turns.busy:
+        if self.controller and self.controller.session.busy:
             compacting = self.controller.session.activity == "compacting"
-            self.controller.turns.interrupt()
+            self.controller.session.interrupt()
             self.hint("Stopped. The earlier messages are as they were." if compacting else "Stopped.")
         else:
             self.transcript.go_to(None)
 
     def _back_out(self) -> None:
         self.completion.close()
-        if self.controller and self.controller.turns.busy:
+        if self.controller and self.controller.session.busy:
             self._escape()
         elif self.composer.take():
             self.hint("Draft cleared. Up brings it back.")
@@ -203,7 +203,7 @@ class ChatScreen(Screen[None]):
             self._leave_if_repeated("Press Ctrl+C again to quit.")
 
     def _end_of_input(self) -> None:
-        if self.controller and self.controller.turns.busy and not self.controller.label:
+        if self.controller and self.controller.session.busy and not self.controller.label:
             self._leave_if_repeated("Vera is working. Press Ctrl+D again to quit.")
         else:
             self._leave()
@@ -217,10 +217,10 @@ class ChatScreen(Screen[None]):
 
     def _toggle_edits(self) -> None:
         if self.controller:
-            permissions = self.controller.session.permissions
-            permissions.accept_edits ^= True
+            session = self.controller.session
+            session.set_mode("ask" if session.mode == "edits" else "edits")
             on = "From now on, edits inside this folder go ahead without asking."
-            self.hint(on if permissions.accept_edits else "Edits ask first again.")
+            self.hint(on if session.mode == "edits" else "Edits ask first again.")
 
     async def _edit_outside(self) -> None:
         from vera.tui.chat.editor import edit_outside

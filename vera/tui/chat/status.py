@@ -41,10 +41,9 @@ class Line(Widget):
 def setup(session: "Session", demo: str) -> Content:
     """The model and how it is being run. `demo` is the label of a tour."""
     effort = session.settings.config.effort
-    permissions = session.permissions
-    mode = "approving all" if permissions.approve_all else "accepting edits" if permissions.accept_edits else ""
+    mode = "approving all" if session.approves_all else "accepting edits" if session.mode == "edits" else ""
     model = one_line(session.model.ref, 200) if session.model else "no model"
-    in_background = session.context.compactor.is_summarizing and session.activity != "compacting"
+    in_background = session.context.is_summarizing and session.activity != "compacting"
     parts = (
         plain(mode * (not demo), "$warning"),
         plain(demo, "bold $warning") if demo else plain(model, MUTED),

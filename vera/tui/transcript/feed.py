@@ -58,13 +58,13 @@ class Feed:
                 self._drop_stream()
                 self.wait, self.retry_at = event, time.monotonic() + event.seconds
             case ToolStarted():
-                self._running[event.call.id] = Running(event.call)
+                self._running[event.call.id] = Running(event.call.name, event.subject)
             case ToolProgress() if event.call_id in self._running:
                 self._running[event.call_id].add(event.text)
             case Appended():
                 self._add_entry(event.entry)
             case Notice():
-                self.add(notice(event.text))
+                self.add(notice(event.text, event.level))
             case Changed() if self._session.activity == "idle":
                 self._drop_stream()
                 self._running.clear()

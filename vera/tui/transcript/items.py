@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 
-from vera.messages.chat import ToolCall
 from vera.messages.entries import ResultEntry, UserEntry
 from vera.text import one_line, plural
 from vera.tui.transcript.parts import GAP, LIMIT, Diff, Heading, Part, Words, slices, words
@@ -165,18 +164,16 @@ class Running(Item):
 
     is_step = folds = True
 
-    def __init__(self, call: ToolCall) -> None:
+    def __init__(self, name: str, subject: str) -> None:
         super().__init__()
-        self._call = call
+        self._name, self._subject = name, subject
 
     def add(self, text: str) -> None:
         super().add(text[-LIMIT:])
         self._texts = [self.text[-LIMIT:]]
 
     def make(self, unfolded: bool) -> list[Part]:
-        arguments = self._call.parsed() or {}
-        subject = next((arguments[key] for key in ("command", "pattern", "path", "prompt") if key in arguments), "")
-        heading = Heading("○", "accent", self._call.name, one_line(str(subject), 300))
+        heading = Heading("○", "accent", self._name, one_line(self._subject, 300))
         if not self.text.strip():
             return [heading]
         return [heading, Words(self.text.rstrip(), "muted") if unfolded else _tail(self.text)]

@@ -3,16 +3,16 @@
 import traceback
 from pathlib import Path
 
-from vera.agent.session import Session
 from vera.config.keys import secrets
+from vera.config.settings import Settings
 
 FRAMES = 6
 
 
-def describe_crash(error: BaseException, session: Session | None) -> str:
+def describe_crash(error: BaseException, settings: Settings | None) -> str:
     frames = traceback.extract_tb(error.__traceback__)[-FRAMES:]
     places = "".join(f"\n  {Path(frame.filename).name}:{frame.lineno} in {frame.name}" for frame in frames)
-    cause = f"{type(error).__name__}: {error}" if session else type(error).__name__
-    for secret in secrets(session.settings) if session else ():
+    cause = f"{type(error).__name__}: {error}" if settings else type(error).__name__
+    for secret in secrets(settings) if settings else ():
         cause = cause.replace(secret, "[key]")
     return f"Internal error, which is a fault in Vera: {cause}{places}"

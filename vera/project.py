@@ -1,0 +1,58 @@
+"""The project: the git work tree that Vera was started in, or else the working folder."""
+
+import os
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+
+# A repository's own configuration could otherwise name a program for git to run.
+_RUN_NOTHING = ("-c", "core.fsmonitor=false", "-c", f"core.hooksPath={os.devnull}", "--no-optional-locks")
+
+
+def within(path: str | Path, folder: str | Path) -> bool:
+    return f"{path}/".startswith(f"{str(folder).rstrip('/')}/")
+
+
+def _holds_home(folder: Path) -> bool:
+    return within(os.path.realpath(Path.home()), folder)
+
+
+@dataclass(frozen=True, slots=True)
+class Project:
+    """Both paths are absolute, with their symlinks resolved."""
+
+    folder: Path  # where commands run, and what relative paths start from
+    root: Path
+    is_repository: bool
+
+    @classmethod
+    def around(cls, folder: Path) -> "Project":
+        folder = Path(os.path.realpath(folder))
+        for above in (folder, *folder.parents):
+            if _holds_home(above):  # a repository of dotfiles must not make all of the home folder a project
+                break
+            if (above / ".git/HEAD").exists() or (above / ".git").is_file():
+                return cls(folder, above, is_repository=True)
+        return cls(folder, folder, is_repository=False)
+
+    @property
+    def is_too_wide(self) -> bool:
+        """The home folder and its ancestors hold too much to be treated as a project."""
+        return _holds_home(self.root)
+
+    def holds(self, path: str | Path) -> bool:
+        return within(path, self.root) and not self.is_too_wide
+
+    def ls_files(self, *options: str) -> list[str] | None:
+        """`git ls-files` at the root, or None where git cannot say. Blocks."""
+        if not self.is_repository:
+            return None
+        variables = {name: value for name, value in os.environ.items() if name not in ("GIT_DIR", "GIT_WORK_TREE")}
+        command = ["git", *_RUN_NOTHING, "ls-files", "-z", *options]
+        try:
+            done = subprocess.run(
+                command, cwd=self.root, env=variables, stdin=subprocess.DEVNULL, capture_output=True, check=True
+            )
+        except (OSError, subprocess.CalledProcessError):
+            return None
+        return os.fsdecode(done.stdout).split("\0")[:-1]

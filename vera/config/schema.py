@@ -55,6 +55,7 @@ class ProviderConfig(_Block):
     api: Api = "openai-chat"
     base_url: Url
     api_key_env: str | None = None
+    headers: dict[str, str] = {}
 
 
 class CompactionConfig(_Block):
@@ -85,6 +86,11 @@ class ToolResultsConfig(_Block):
                 f"total_budget_bytes ({format_size(self.total_budget_bytes)})"
             )
         return self
+
+
+class SandboxConfig(_Block):
+    read: tuple[str, ...] = ()
+    write: tuple[str, ...] = ()
 
 
 class McpServerConfig(BaseModel):
@@ -120,6 +126,7 @@ class Config(_Block):
     context_limit: Size | None = None
     compaction: CompactionConfig = Field(default_factory=CompactionConfig.model_construct)
     tool_results: ToolResultsConfig = Field(default_factory=ToolResultsConfig.model_construct)
+    sandbox: SandboxConfig = Field(default_factory=SandboxConfig.model_construct)
     mcp_servers: dict[str, McpServerConfig] = Field(default={}, alias="mcpServers")
 
 

@@ -20,6 +20,8 @@ class Attachment:
     name: str
     text: str
     saved: str = ""
+    whole: bool = False  # all of a file
+    digest: str = ""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -59,7 +61,17 @@ class ResultEntry(_Stamped):
     is_error: bool = False
     effect: Effect = "other"
     subject: str = ""
-    span: tuple[int, int] | None = None
+    # "refused" by the user or by the mode; "skipped" because the turn ended first.
+    outcome: Literal["ran", "refused", "skipped"] = "ran"
+    reason: str = ""  # the user's own words for a refusal
+    span: tuple[int, int] | None = None  # from here to `steps`, see ToolOutput
+    file_lines: int = 0
+    whole: bool = False
+    digest: str = ""
+    gist: str = ""
+    server: str = ""
+    is_skill: bool = False
+    steps: tuple[str, ...] = ()
     diff: str = ""
     images: tuple[Image, ...] = ()
     changes: tuple[FileChange, ...] = ()
@@ -135,6 +147,7 @@ class NoticeEntry(_Stamped):
     text: str
     level: Literal["info", "warning", "error"] = "info"
     failure: Literal["model", "summary"] | None = None
+    cause: Literal["model", "no_room", "nothing_to_compact"] | None = None  # why this conversation's summary failed
     model: str = ""
 
 
@@ -157,6 +170,30 @@ class ChangeEntry(_Stamped):
     changes: tuple[FileChange, ...]
 
 
+@dataclass(frozen=True, slots=True, kw_only=True)
+class InstructionsEntry(_Stamped):
+    """A deeper folder's instructions. They outlive trims and summaries, and replace earlier ones from that path."""
+
+    type: Literal["instructions"] = "instructions"
+    path: str
+    text: str
+    tokens: int = 0
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class TurnEndEntry(_Stamped):
+    """What a turn came to, as Vera saw it. Never sent to the model."""
+
+    type: Literal["turn_end"] = "turn_end"
+    outcome: Literal["answered", "failed", "stopped"]
+    files: int = 0
+    added: int = 0  # lines
+    removed: int = 0
+    seconds: float = 0.0
+    cost: float | None = None
+    cost_estimated: bool = False
+
+
 Entry = (
     UserEntry
     | AssistantEntry
@@ -169,4 +206,6 @@ Entry = (
     | NoticeEntry
     | SpendEntry
     | ChangeEntry
+    | InstructionsEntry
+    | TurnEndEntry
 )

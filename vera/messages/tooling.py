@@ -40,7 +40,15 @@ class ToolOutput:
     status: str = ""  # a last line that no cap removes, such as "[exit 3]"
     effect: Effect = "other"  # what the call was for, also when it failed
     subject: str = ""  # the path (relative if inside the folder), command or pattern
-    span: tuple[int, int] | None = None  # first and last line of a read
+    span: tuple[int, int] | None = None  # first and last line of a read, or of the new text after an edit
+    file_lines: int = 0  # of the whole file that was read or changed
+    whole: bool = False  # all of the file's text is in this output or, after a write, in its call
+    digest: str = ""  # SHA-256 of that file as the call left it
+    gist: str = ""  # what a note should say once the text is trimmed, such as the files that a search hit
+    server: str = ""  # the MCP server that answered
+    shows_secrets: bool = False  # the user approved this file by name, so it is not masked
+    is_skill: bool = False  # it stays whole for its turn
+    steps: tuple[str, ...] = ()  # a subagent's, for the screen only
     diff: str = ""  # for the screen only
     images: tuple[Image, ...] = ()
     changes: tuple[FileChange, ...] = ()
@@ -64,6 +72,7 @@ class Approval:
     title: str  # "Edit src/app.py"
     detail: str = ""  # the whole command, diff or arguments
     detail_kind: Literal["text", "command", "diff"] = "text"
+    path: str = ""  # the file that a diff is of
     warning: str = ""
     always: str = ""  # exactly what "always" would cover; empty if it is not offered
     call_id: str = ""  # the call that waits for the answer
@@ -71,7 +80,7 @@ class Approval:
 
 @dataclass(frozen=True, slots=True)
 class Decision:
-    answer: Literal["yes", "always", "no"]
+    answer: Literal["yes", "always", "no", "stop"]  # "stop" refuses and ends the turn
     reason: str = ""
 
 

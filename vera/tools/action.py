@@ -4,11 +4,11 @@ import asyncio
 import threading
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
-from typing import Literal
 
 from vera.errors import VeraError
 from vera.messages.tooling import Approval, Effect, ToolOutput
 from vera.text import encodable
+from vera.tools.permissions.grants import Question
 
 Progress = Callable[[str], None]
 Perform = Callable[[Progress], Awaitable[ToolOutput]]
@@ -22,26 +22,14 @@ FAILURES = (VeraError, OSError)
 
 
 @dataclass(frozen=True, slots=True)
-class Grant:
-    """One thing that the user has allowed for the rest of the conversation."""
-
-    kind: Literal["edits", "read", "change", "prefix", "command", "mcp"]
-    scope: tuple[str, ...] = ()
-
-
-@dataclass(frozen=True, slots=True)
-class Question:
-    approval: Approval
-    grant: Grant | None = None  # what the answer "always" gives
-
-
-@dataclass(frozen=True, slots=True)
 class Action:
     perform: Perform
     effect: Effect = "other"
     subject: str = ""
     question: Question | None = None
-    so_far: Callable[[], ToolOutput] | None = None  # the output of a run that was cancelled
+    so_far: Callable[[], ToolOutput] | None = None  # the output of a run that was cancelled, or of an earlier try
+    may_change_any_file: bool = False  # so the project is checkpointed around it
+    follow_up: Callable[[ToolOutput], "Action | None"] | None = None  # a further step, whose output replaces this one
 
     @classmethod
     def failing(

@@ -12,7 +12,8 @@ from vera.messages.tooling import Approval
 from vera.project import Project, within
 from vera.store.conversation import Conversation
 from vera.text import encodable
-from vera.tools.action import Question, ToolError
+from vera.tools.action import ToolError
+from vera.tools.permissions.grants import Question
 from vera.tools.permissions.rules import Permissions
 from vera.tools.shell.runner import CommandRunner
 

@@ -10,7 +10,8 @@ from pathlib import Path
 from vera.config.paths import Paths
 from vera.messages.tooling import Approval, WorkMode
 from vera.project import Project, within
-from vera.tools.action import Action, Grant, Question
+from vera.tools.action import Action
+from vera.tools.permissions.grants import Grant, Question
 from vera.tools.permissions.prefixes import plain_words, prefix_of
 
 _SECRET_NAMES = (

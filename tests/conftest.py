@@ -19,11 +19,14 @@ hypothesis_settings.load_profile("seeded")
 
 @pytest.fixture(autouse=True)
 def _own_environment(monkeypatch, tmp_path):
-    """No test sees the developer's configuration, keys or proxies."""
+    """No test sees the developer's configuration, skills, keys or proxies."""
     for name in list(os.environ):
-        if name.startswith("VERA_") or name.upper().endswith(("_API_KEY", "_PROXY")):
+        if name.startswith(("VERA_", "OLLAMA_")) or name.upper().endswith(
+            ("_API_KEY", "_PROXY", "_BASE_URL", "_AUTH_TOKEN")
+        ):
             monkeypatch.delenv(name)
     monkeypatch.setenv("VERA_HOME", str(tmp_path / "home"))
+    monkeypatch.setenv("HOME", str(tmp_path / "user"))
 
 
 @pytest.fixture

@@ -9,6 +9,7 @@ _ESCAPES = re.compile(
 )
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]+")
 _SURROGATES = re.compile(r"[\ud800-\udfff]")
+_UNUSUAL = re.compile(r"[^\n\t -~]")
 
 
 def encodable(text: str) -> str:
@@ -24,6 +25,11 @@ def clean(text: str) -> str:
             text = "\n".join(line.rstrip("\r").rpartition("\r")[2] for line in text.split("\n"))
         text = _CONTROLS.sub("", text)
     return encodable(text)
+
+
+def visible(text: str) -> str:
+    """Spell out every character that would otherwise hide, or hide its neighbours."""
+    return _UNUSUAL.sub(lambda found: found[0] if found[0].isprintable() else ascii(found[0])[1:-1], text)
 
 
 def one_line(text: str, width: int) -> str:

@@ -22,6 +22,8 @@ class Palette:
     error: str
     added: str
     removed: str
+    added_word: str
+    removed_word: str
 
     def theme(self, name: str, *, colour: bool) -> Theme:
         """Without `colour`, cursors show in reverse video, since no background can mark them."""
@@ -54,7 +56,7 @@ class Palette:
             },
         )
 
-    def styles(self) -> dict[str, str]:
+    def styles(self, *, colour: bool) -> dict[str, str]:
         return {
             "text": f"{self.text} on {self.background}",
             "muted": self.muted,
@@ -68,8 +70,10 @@ class Palette:
             "error": self.error,
             "heading": f"bold {self.primary}",
             "user": f"on {self.surface}",
-            "added": f"{self.success} on {self.added}",
-            "removed": f"{self.error} on {self.removed}",
+            "added": f"on {self.added}",
+            "removed": f"on {self.removed}",
+            "added-word": f"on {self.added_word}" if colour else "bold underline",
+            "removed-word": f"on {self.removed_word}" if colour else "bold underline",
         }
 
 
@@ -90,6 +94,8 @@ PALETTES = {
         error="#ec8585",
         added="#1b2a20",
         removed="#2f1e22",
+        added_word="#27492f",
+        removed_word="#592a31",
     ),
     "vera-light": Palette(
         dark=False,
@@ -107,5 +113,7 @@ PALETTES = {
         error="#b93333",
         added="#e4f2e1",
         removed="#fae6e3",
+        added_word="#bce3b6",
+        removed_word="#f4bfb8",
     ),
 }

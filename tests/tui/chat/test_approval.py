@@ -17,7 +17,7 @@ async def test_yes_runs_the_call_once_and_rings_the_bell(launch, folder, monkeyp
         monkeypatch.setattr(vera.app, "bell", lambda: rings.append(1))
         rings = []
         await vera.send("go")
-        await vera.sees("a.txt", "+fresh", "1 Yes", "Esc No")
+        await vera.sees("a.txt", "1 + fresh", "1 Yes", "Esc No")
         assert rings
         assert not (folder / "a.txt").exists()
         vera.press("1")

@@ -68,7 +68,7 @@ async def test_tool_rows_fold_output_and_show_diffs_and_errors(launch, folder):
     calls = [("read", {"path": "a.py"}), ("edit", {"path": "a.py", "old": "old", "new": "new"})]
     async with launch([Canned(calls=[*calls, ("read", {"path": "gone.py"})]), "Done."], yes=True) as vera:
         await vera.send("go")
-        await vera.sees("✓ read a.py", "✓ edit a.py +1 −1", "-old = 1 +new = 1", "✗ read gone.py", "Done.")
+        await vera.sees("✓ read a.py", "✓ edit a.py +1 −1", "2 - old = 1 2 + new = 1", "✗ read gone.py", "Done.")
         assert vera.screen.count("kept = 0") == 1
         row = next(y for y, line in enumerate(vera.screen.split("\n")) if "✓ read" in line)
         await vera.pilot.click("#transcript", offset=(5, row))

@@ -1,7 +1,6 @@
 """The prompt that asks before a tool runs. The composer keeps the focus, and offers it each key."""
 
 import asyncio
-import re
 import time
 from collections.abc import Callable
 from itertools import islice
@@ -15,28 +14,24 @@ from textual.timer import Timer
 from textual.widgets import Static
 
 from vera.messages.tooling import Approval, Decision
+from vera.text import visible
 from vera.tui.chat.composer import Composer
 from vera.tui.text import MUTED
+from vera.tui.transcript.diffs import diff_parts
 from vera.tui.transcript.items import Fixed
 from vera.tui.transcript.pager import TOP, Pager
-from vera.tui.transcript.parts import Diff, Part, Words, slices, words
+from vera.tui.transcript.parts import Part, Words, words
 
 TYPING_PAUSE = 1.0  # seconds without typing before a digit can be an answer
 JUST_APPEARED = 0.6  # a digit this soon may be the start of a message...
 NEXT_KEY = 0.2  # ...and it is, if another key follows within this
 _NEVER = float("-inf")
-_UNUSUAL = re.compile(r"[^\n\t -~]")
-
-
-def visible(text: str) -> str:
-    """Spell out every character that would otherwise hide, or hide its neighbours."""
-    return _UNUSUAL.sub(lambda found: found[0] if found[0].isprintable() else ascii(found[0])[1:-1], text)
 
 
 def _detail(approval: Approval) -> list[Part]:
-    text = visible(approval.detail.rstrip("\n"))
     if approval.detail_kind == "diff":
-        return list(map(Diff, slices(text)))
+        return diff_parts(approval.path, approval.detail)
+    text = visible(approval.detail.rstrip("\n"))
     return words(text, mark="$" if approval.detail_kind == "command" else "", mark_style="muted") if text else []
 
 

@@ -4,7 +4,8 @@ from collections.abc import Callable, Sequence
 
 from vera.messages.entries import ResultEntry, UserEntry
 from vera.text import one_line, plural
-from vera.tui.transcript.parts import GAP, LIMIT, Diff, Heading, Part, Words, slices, words
+from vera.tui.transcript.diffs import diff_parts, line_counts
+from vera.tui.transcript.parts import GAP, LIMIT, Heading, Part, Words, words
 from vera.tui.transcript.splitter import Splitter
 
 MESSAGE_LINES = 20
@@ -137,7 +138,7 @@ class Result(Item):
             parts += words(entry.subject)
         if entry.diff:
             body, more = (body, []) if unfolded else _head(body, DIFF_LINES)
-            return [*parts, *map(Diff, slices(body)), *more]
+            return [*parts, *diff_parts(entry.subject, body), *more]
         if unfolded:
             return parts + words(body, "muted")
         if entry.effect == "ran" and body:
@@ -150,8 +151,7 @@ class Result(Item):
     def _note(self) -> str:
         entry = self._entry
         if entry.diff:
-            starts = [line[:1] for line in entry.diff.split("\n")]
-            return f"+{starts.count('+')} −{starts.count('-')}"
+            return "+{:,} −{:,}".format(*line_counts(entry.diff))
         lines = entry.text.rstrip("\n").count("\n") + 1
         if entry.images:
             return plural(len(entry.images), "image")

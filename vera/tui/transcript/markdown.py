@@ -1,139 +1,103 @@
-"""Lays Markdown and source code out as lines of styled text. HTML stays literal, and links show their address."""
-
-from functools import cache, lru_cache
+"""Lays Markdown out as styled lines. HTML stays literal, and links show their address."""
 
 from markdown_it import MarkdownIt
 from markdown_it.tree import SyntaxTreeNode
-from pygments.lexer import Lexer
-from pygments.lexers import find_lexer_class_by_name
-from pygments.util import ClassNotFound
-from rich.align import AlignMethod
-from rich.console import Console
-from rich.text import Text
 
-from vera.tui.transcript.parts import Tokens
+from vera.text import clean
+from vera.tui.transcript.styled import Span, Styled, split_lines, text_of, width_of, wrap
+from vera.tui.transcript.syntax import highlight
 
 _PARSER = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"]).disable(["code", "reference"])
 _INLINE_STYLES = {"strong": "bold", "em": "italic", "s": "strike", "code_inline": "accent", "link": "underline"}
-_TOKEN_STYLES = {
-    "Token.Comment": "aside",
-    "Token.Keyword": "secondary",
-    "Token.Operator.Word": "secondary",
-    "Token.Literal.String": "success",
-    "Token.Literal.Number": "warning",
-    "Token.Name.Builtin": "accent",
-    "Token.Name.Class": "primary",
-    "Token.Name.Decorator": "primary",
-    "Token.Name.Function": "primary",
-    "Token.Name.Tag": "primary",
-    "Token.Generic.Inserted": "success",
-    "Token.Generic.Deleted": "error",
-}
 _COLUMN_GAP = "   "
 
 
-@lru_cache(maxsize=64)
-def _lexer(language: str) -> Lexer | None:
+def markdown_lines(source: str, width: int) -> list[Styled]:
     try:
-        return find_lexer_class_by_name(language)(stripnl=False, ensurenl=True)
-    except ClassNotFound:
-        return None
+        return _blocks(SyntaxTreeNode(_PARSER.parse(source)), width)
+    except RecursionError:  # hundreds of nested emphasis marks
+        return _wrapped([(source, "")], width)
 
 
-@cache
-def _token_style(token: object) -> str:
-    return next((style for kind, style in _TOKEN_STYLES.items() if str(token).startswith(kind)), "")
+def _wrapped(spans: Styled, width: int) -> list[Styled]:
+    return [piece for line in split_lines(spans) for piece in wrap(line, width)]
 
 
-def code_lines(code: str, language: str) -> list[Tokens]:
-    """Each line as its runs of text, with their styles."""
-    lexer = _lexer(language)
-    lines: list[list[tuple[str, str]]] = [[]]
-    for token, value in lexer.get_tokens(code + "\n") if lexer else [(None, code + "\n")]:
-        for n, piece in enumerate(value.split("\n")):
-            if n:
-                lines.append([])
-            if piece:
-                lines[-1].append((piece, _token_style(token)))
-    return list(map(tuple, lines[:-1]))
-
-
-def _inline(node: SyntaxTreeNode) -> Text:
-    if node.type in ("softbreak", "hardbreak"):
-        return Text("\n")
-    style = _INLINE_STYLES.get(node.type, "")
-    if node.type == "strong" and node.markup == "__":  # far more often __init__ than emphasis
-        return Text.assemble("__", *map(_inline, node.children), "__")
-    if not node.children:
-        return Text("" if node.is_nested else node.content, style)
-    text = Text.assemble(*map(_inline, node.children), style=style)
+def _inline(node: SyntaxTreeNode, style: str = "") -> list[Span]:
+    kind = node.type
+    if kind in ("softbreak", "hardbreak"):
+        return [("\n", "")]
+    is_dunder = kind == "strong" and node.markup == "__"  # far more often __init__ than emphasis
+    inner = f"{style} {_INLINE_STYLES[kind]}" if kind in _INLINE_STYLES and not is_dunder else style
+    if not node.children:  # an entity such as &#9; has only now become its character
+        return [] if node.is_nested else [(clean(node.content).replace("\t", " "), inner)]
+    spans = [span for child in node.children for span in _inline(child, inner)]
+    if is_dunder:
+        return [("__", style), *spans, ("__", style)]
     address = node.attrs.get("href") or node.attrs.get("src")
-    return Text.assemble(text, (f" ({address})", "muted")) if address and address != text.plain else text
+    return [*spans, (f" ({address})", "muted")] if address and address != text_of(spans) else spans
 
 
-def _beside(first: Text, rest: Text, lines: list[Text]) -> list[Text]:
-    return [Text.assemble(rest if n else first, line) for n, line in enumerate(lines or [Text()])]
+def _beside(first: Span, rest: Span, lines: list[Styled]) -> list[Styled]:
+    return [[rest if n else first, *line] for n, line in enumerate(lines or [()])]
 
 
-class Markdown:
-    def __init__(self, console: Console) -> None:
-        self._console = console
+def _blocks(parent: SyntaxTreeNode, width: int) -> list[Styled]:
+    return [line for node in parent.children for line in _block(node, width)]
 
-    def lines(self, source: str, width: int) -> list[Text]:
-        try:
-            return self._blocks(SyntaxTreeNode(_PARSER.parse(source)), width)
-        except RecursionError:  # hundreds of nested emphasis marks
-            return self._wrap(Text(source), width)
 
-    def _wrap(self, text: Text, width: int) -> list[Text]:
-        return list(text.wrap(self._console, max(width, 2)))
+def _block(node: SyntaxTreeNode, width: int) -> list[Styled]:
+    match node.type:
+        case "heading":
+            return _wrapped(_inline(node, "heading" if node.tag < "h3" else "bold"), width)
+        case "bullet_list" | "ordered_list":
+            return [line for item in node.children for line in _list_item(item, width)]
+        case "blockquote":
+            bar = ("│ ", "faint")
+            return _beside(bar, bar, _blocks(node, width - 2))
+        case "fence":
+            code = highlight(node.content.removesuffix("\n"), node.info.strip())
+            return [piece for line in code for piece in wrap(line, width, keep_indentation=True)]
+        case "hr":
+            return [[("─" * width, "faint")]]
+        case "table":
+            return _table(node, width)
+    return _wrapped(_inline(node), width)
 
-    def _blocks(self, parent: SyntaxTreeNode, width: int) -> list[Text]:
-        return [line for node in parent.children for line in self._block(node, width)]
 
-    def _block(self, node: SyntaxTreeNode, width: int) -> list[Text]:
-        match node.type:
-            case "heading":
-                return self._wrap(Text.assemble(_inline(node), style="heading" if node.tag < "h3" else "bold"), width)
-            case "bullet_list" | "ordered_list":
-                return [line for item in node.children for line in self._item(item, width)]
-            case "blockquote":
-                bar = Text("│ ", "faint")
-                return _beside(bar, bar, self._blocks(node, width - 2))
-            case "fence":
-                code = code_lines(node.content.removesuffix("\n"), node.info.strip())
-                return [line for tokens in code for line in self._wrap(Text.assemble(*tokens), width)]
-            case "hr":
-                return [Text("─" * width, "faint")]
-            case "table":
-                return self._table(node, width)
-        return self._wrap(_inline(node), width)
+def _list_item(item: SyntaxTreeNode, width: int) -> list[Styled]:
+    marker = f"{item.info}{item.markup} " if item.info else "• "
+    return _beside((marker, "muted"), (" " * len(marker), ""), _blocks(item, width - len(marker)))
 
-    def _item(self, item: SyntaxTreeNode, width: int) -> list[Text]:
-        marker = f"{item.info}{item.markup} " if item.info else "• "
-        return _beside(Text(marker, "muted"), Text(" " * len(marker)), self._blocks(item, width - len(marker)))
 
-    def _table(self, table: SyntaxTreeNode, width: int) -> list[Text]:
-        nodes = [row.children for section in table.children for row in section.children]
-        rows = [[_inline(cell) for cell in row] for row in nodes]
-        sides: list[AlignMethod] = ["right" if "right" in str(cell.attrs.get("style")) else "left" for cell in nodes[0]]
-        for cell in rows[0]:
-            cell.stylize("bold")
-        widths = [max(2, *(cell.cell_len for cell in column)) for column in zip(*rows, strict=True)]
-        room = width - len(_COLUMN_GAP) * (len(widths) - 1)
-        if room < 2 * len(widths):
-            return [line for row in rows for line in self._wrap(Text(" | ").join(row), width)]
-        while sum(widths) > room:
-            widths[widths.index(max(widths))] -= 1
-        rows.insert(1, [Text("─" * size, "faint") for size in widths])
-        return [line for row in rows for line in self._table_row(row, widths, sides)]
+def _table(table: SyntaxTreeNode, width: int) -> list[Styled]:
+    head, *body = (row.children for section in table.children for row in section.children)
+    rows = [[_inline(cell, "bold") for cell in head], *([_inline(cell) for cell in row] for row in body)]
+    to_right = ["right" in str(cell.attrs.get("style")) for cell in head]
+    widths = [max(2, *map(width_of, column)) for column in zip(*rows, strict=True)]
+    room = width - len(_COLUMN_GAP) * (len(widths) - 1)
+    if room < 2 * len(widths):
+        return [line for row in rows for line in _wrapped(_joined(row, " | "), width)]
+    while sum(widths) > room:
+        widths[widths.index(max(widths))] -= 1
+    rows.insert(1, [[("─" * size, "faint")] for size in widths])
+    return [line for row in rows for line in _table_row(row, widths, to_right)]
 
-    def _table_row(self, row: list[Text], widths: list[int], sides: list[AlignMethod]) -> list[Text]:
-        cells = [self._wrap(cell, size) for cell, size in zip(row, widths, strict=True)]
-        height = max(map(len, cells))
-        for lines, size, side in zip(cells, widths, sides, strict=True):
-            lines += (Text() for _ in range(height - len(lines)))
-            for line in lines:
-                line.rstrip()
-                line.align(side, size)
-        return [Text(_COLUMN_GAP).join(line) for line in zip(*cells, strict=True)]
+
+def _table_row(row: list[list[Span]], widths: list[int], to_right: list[bool]) -> list[Styled]:
+    cells = [_wrapped(cell, size) for cell, size in zip(row, widths, strict=True)]
+    height = max(map(len, cells))
+    columns = (
+        [_aligned(line, size, right) for line in lines + [()] * (height - len(lines))]
+        for lines, size, right in zip(cells, widths, to_right, strict=True)
+    )
+    return [_joined(list(line), _COLUMN_GAP) for line in zip(*columns, strict=True)]
+
+
+def _aligned(line: Styled, width: int, to_right: bool) -> list[Span]:
+    padding = (" " * (width - width_of(line)), "")
+    return [padding, *line] if to_right else [*line, padding]
+
+
+def _joined(cells: list[list[Span]], separator: str) -> Styled:
+    return [span for cell in cells for span in ((separator, ""), *cell)][1:]

@@ -63,7 +63,7 @@ class Pager(Widget):
     def painter(self) -> Painter:
         palette, width = PALETTES[self.app.theme], self.size.width or self.app.size.width
         if not self._painter or (self._painter.palette, self._painter.width) != (palette, width):
-            self._painter = Painter(palette, width)
+            self._painter = Painter(palette, width, colour=not self.app.no_color)
         return self._painter
 
     def parts_of(self, index: int) -> Sequence[Part]:

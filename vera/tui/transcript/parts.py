@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 LIMIT = 2000  # characters in a part, roughly: drawing one is always quick
 GUTTER = 2
@@ -44,13 +45,27 @@ class Code:
     indent: int = 0
 
 
+class DiffLine(NamedTuple):
+    sign: str  # "+", "-", " ", or a backslash for a remark
+    number: int  # in the old file if the line was removed, else in the new one; 0 shows none
+    text: str
+    opposite: str = ""  # the line that it replaces, or that replaces it
+
+
 @dataclass(frozen=True, slots=True)
 class Diff:
-    text: str
+    """Consecutive lines of one hunk."""
+
+    lines: tuple[DiffLine, ...]
+    path: str
+    digits: int  # of the largest line number in the whole diff
+
+    @property
+    def text(self) -> str:
+        return "\n".join(line.text for line in self.lines)
 
 
 Part = Words | Heading | Prose | Code | Diff
-Tokens = tuple[tuple[str, str], ...]  # a line of code: each run of text, with its style
 Row = tuple[int, int, int]  # item, part, line: a place that stays true when anything else grows or folds
 GAP = Words("")
 

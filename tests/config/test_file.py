@@ -64,6 +64,15 @@ def test_an_empty_file_means_the_defaults(file, data):
         ('{"compaction": {"trigger_fraction": "0,82"}}', ["0,82", "0.82"]),
         ('{"compaction": 3}', ["compaction"]),
         ('{"tool_results": {"ceiling_bytes": "64k", "total_budget_bytes": "8k"}}', ["64k", "8k"]),
+        ('{"models": {"a/b": {"context_limt": 1}}}', ["models.a/b", "context_limt", "context_limit"]),
+        ('{"models": {"a/b": {"aging_level": "lean"}}}', ["models.a/b", '"aging_level" inside "tool_results"']),
+        ('{"models": {"a/b": {"compaction": {"notify": false}}}}', ["models.a/b.compaction", "notify"]),
+        ('{"models": {"qwen": {}}}', ["models.qwen", "PROVIDER/NAME"]),
+        ('{"models": {"a/b": {"tool_results": {"ceiling_bytes": 9, "total_budget_bytes": 7}}}}', ["a/b", "(9)", "(7)"]),
+        (
+            '{"tool_results": {"ceiling_bytes": 9}, "models": {"a/b": {"tool_results": {"total_budget_bytes": 7}}}}',
+            ["models.a/b", "(9)", "(7)"],
+        ),
     ],
 )
 def test_a_broken_file_is_explained_and_never_overwritten(file, text, named):
@@ -121,6 +130,24 @@ def test_a_flag_beats_a_variable_beats_the_file_and_neither_is_saved(file, monke
     compaction = flagged.config.compaction
     assert (flagged.config.context_limit, compaction.summary_word_cap, compaction.trigger_fraction) == (4096, 500, 0.7)
     assert json.loads(file.read_text()) == json.loads(TEXT) | {"theme": "light"}
+
+
+def test_a_models_block_beats_the_top_level_key_by_key_and_yields_to_a_flag(file):
+    own = {"context_limit": "4k", "compaction": {"summary_word_cap": 99, "trigger_fraction": None}}
+    file.write_text(json.dumps(json.loads(TEXT) | {"models": {"local/qwen2.5:7b": own}}))
+    config = load(file).config_for("local/qwen2.5:7b")
+    assert (config.context_limit, config.compaction.summary_word_cap) == (4096, 99)
+    assert config.compaction.trigger_fraction == 0.7
+    assert load(file).config_for("local/other").context_limit == 8192
+    assert load(file, {"context_limit": "2k"}).config_for("local/qwen2.5:7b").context_limit == 2048
+
+
+@pytest.mark.parametrize("block", [{"headers": "sk-private"}, {"headers": {"X-Key": ["sk-private"]}}])
+def test_an_error_never_quotes_a_header(file, block):
+    file.write_text(json.dumps({"providers": {"a": {"base_url": "http://a", **block}}}))
+    with pytest.raises(ConfigError, match=r"providers\.a\.headers") as raised:
+        load(file)
+    assert "sk-private" not in str(raised.value)
 
 
 SAVER = """

@@ -2,20 +2,17 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import reduce
-from typing import Any, TypeVar
+from typing import Any
 
-from pydantic import BaseModel
-
+from vera.config.dotted import value_of as value_of
+from vera.config.dotted import with_value
 from vera.config.policy import TARGET_FRACTION, TRIGGER_FRACTION, TRIGGER_TOKENS, TRIM_LEVELS, Policy, resolve
-from vera.config.schema import Config
 from vera.config.settings import Settings
 from vera.config.units import format_size, parse_fraction, parse_size
 from vera.errors import UsageError
 from vera.text import plural
 
 Value = int | float | str
-Block = TypeVar("Block", bound=BaseModel)
 
 CONTEXT_LIMIT = "context_limit"
 TRIGGER, TARGET = "compaction.trigger_fraction", "compaction.target_fraction"
@@ -188,17 +185,6 @@ OVERRIDES = (
 )
 
 
-def value_of(config: Config, key: str) -> Any:
-    return reduce(getattr, key.split("."), config)
-
-
-def _with_value(block: Block, key: str, value: Value | None) -> Block:
-    name, _, rest = key.partition(".")
-    if rest:
-        return block.model_copy(update={name: _with_value(getattr(block, name), rest, value)})
-    return block.model_copy(update={name: type(block).model_fields[name].default if value is None else value})
-
-
 @dataclass(frozen=True, slots=True)
 class Row:
     """One override as it stands in this conversation. A value of None is the default."""
@@ -296,7 +282,7 @@ class Row:
 
     def doubt(self, value: Value | None) -> tuple[str, str] | None:
         """The target and the trigger, if `value` would leave the first at or above the second."""
-        config = _with_value(self.settings.saved, self.key, value).compaction
+        config = with_value(self.settings.saved, self.key, value).compaction
         if self.key in (TRIGGER, TARGET):
             target, trigger = config.target_fraction, config.trigger_fraction or TRIGGER_FRACTION
         elif self.key in (TOKEN_TRIGGER, TOKEN_TARGET):
@@ -311,7 +297,7 @@ class Row:
     def _policy_with(self, value: Value | None) -> Policy:
         config, policy = self.settings.config, self.policy
         served = None if policy.window == config.context_limit else policy.window
-        return resolve(_with_value(config, self.key, value), self.settings.temporary, served, policy.window_source)
+        return resolve(with_value(config, self.key, value), self.settings.temporary, served, policy.window_source)
 
 
 def rows(settings: Settings, policy: Policy) -> list[Row]:

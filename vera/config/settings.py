@@ -1,10 +1,10 @@
-"""The layers of configuration: flags over variables over the file."""
+"""The layers of configuration: flags, over variables, over a model's block, over the rest of the file."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import reduce
 from typing import Any
 
+from vera.config.dotted import value_of
 from vera.config.jsonfile import editing, read_object
 from vera.config.paths import Paths
 from vera.config.schema import Config, Strategy, validate
@@ -20,15 +20,13 @@ class Temporary:
     threshold: int | None = None  # per cent
 
 
-def _lookup(values: Any, key: str) -> Any:
-    return reduce(lambda block, name: block.get(name) if isinstance(block, dict) else None, key.split("."), values)
-
-
 def _merged(low: Mapping[str, Any], high: Mapping[str, Any]) -> dict[str, Any]:
     merged = dict(low)
     for key, value in high.items():
-        both_blocks = isinstance(value, dict) and isinstance(low.get(key), dict)
-        merged[key] = _merged(low[key], value) if both_blocks else value
+        if isinstance(value, dict) and isinstance(low.get(key), dict):
+            merged[key] = _merged(low[key], value)
+        elif value is not None:
+            merged[key] = value
     return merged
 
 
@@ -57,27 +55,45 @@ class Settings:
         self._variables = read_variables() if use_variables else {}
         self._load(read_object(paths.config))
 
-    def _resolve(self, stored: dict[str, Any]) -> tuple[Config, Config]:
-        config = saved = validate(stored, str(self.paths.config))
+    def _resolve(self, stored: dict[str, Any]) -> tuple[Config, Config, dict[str, Config]]:
+        """What the file alone says, what applies, and what applies to each model that has a block."""
+        saved = validate(stored, str(self.paths.config))
+        shared = {key: value for key, value in stored.items() if key != "models"}
+        for_models = {}
+        for ref in saved.models:
+            values = _merged(shared, stored["models"][ref])
+            for_models[ref] = self._overruled(values, validate(values, f"{self.paths.config}: models.{ref}"))
+        return saved, self._overruled(stored, saved), for_models
+
+    def _overruled(self, values: dict[str, Any], config: Config) -> Config:
+        """`config`, which was made from `values`, under the variables and the flags."""
         for origin, layer in (("VERA_* variables", self._variables), ("Command line", self._flags)):
             if layer:
-                stored = _merged(stored, layer)
-                config = validate(stored, origin)
-        return saved, config
+                values = _merged(values, layer)
+                config = validate(values, origin)
+        return config
 
     def _load(self, stored: dict[str, Any]) -> None:
-        self.saved, self.config = self._resolve(stored)
+        self.saved, self.config, self._for_models = self._resolve(stored)
         self._stored = stored
+
+    def config_for(self, model_ref: str) -> Config:
+        """`config`, with that model's own block laid over the top level of the file."""
+        return self._for_models.get(model_ref, self.config)
+
+    def is_set_for(self, model_ref: str, key: str) -> bool:
+        """Whether that model's own block holds this key."""
+        return model_ref in self._for_models and value_of(self._stored["models"][model_ref], key) is not None
 
     def is_set(self, key: str) -> bool:
         """Whether the file holds this key."""
-        return _lookup(self._stored, key) is not None
+        return value_of(self._stored, key) is not None
 
     def overruled_by(self, key: str) -> str | None:
         """The flag or variable that takes this key's place, if any."""
         if key in self._flags:
             return "--" + key.replace("_", "-")
-        if _lookup(self._variables, key) is not None:
+        if value_of(self._variables, key) is not None:
             return "VERA_" + key.replace(".", "__").upper()
         return None
 

@@ -1,26 +1,27 @@
 """Configuration from VERA_* variables, such as VERA_MODEL and VERA_COMPACTION__TRIGGER_FRACTION."""
 
 import os
+from dataclasses import fields
 from typing import Any
 
 from vera.config.schema import Config
 from vera.errors import ConfigError
 
 PREFIX = "VERA_"
-_KEYS = Config.model_fields.keys() - {"version", "mcp_servers"}
+_FIELDS = [field for field in fields(Config) if field.name not in ("version", "models", "sandbox", "mcp_servers")]
 
 
 def read_variables() -> dict[str, Any]:
-    starts = tuple(PREFIX + key.upper() for key in _KEYS)
+    starts = tuple(PREFIX + field.name.upper() for field in _FIELDS)
     if not any(name.startswith(starts) for name in os.environ):
         return {}  # the usual case, and the import below would be a fifth of start-up
-    from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict, SettingsError
+    from pydantic import create_model
+    from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsError
 
-    class Variables(Config, BaseSettings):
-        model_config = SettingsConfigDict(defer_build=True)
-
-    source = EnvSettingsSource(Variables, env_prefix=PREFIX, env_nested_delimiter="__", env_ignore_empty=True)
+    keys: dict[str, Any] = {field.name: (field.type, None) for field in _FIELDS}
+    variables = create_model("Variables", __base__=BaseSettings, __cls_kwargs__={"defer_build": True}, **keys)
+    source = EnvSettingsSource(variables, env_prefix=PREFIX, env_nested_delimiter="__", env_ignore_empty=True)
     try:
-        return {key: value for key, value in source().items() if key in _KEYS}
+        return source()
     except SettingsError as error:
         raise ConfigError(f"A {PREFIX}* variable that holds a block is not valid JSON: {error}") from None

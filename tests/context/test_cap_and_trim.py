@@ -36,14 +36,27 @@ async def test_the_cap_holds_in_bytes_and_tokens_for_one_long_line(serve, open_s
     assert len(result.encode()) <= session.policy.ceiling_bytes and count(result) <= session.policy.ceiling + 2
 
 
-async def test_a_cut_read_names_the_missing_lines_of_the_file(serve, open_session, folder):
+async def test_a_cut_read_keeps_its_start_and_says_where_to_go_on(serve, open_session, folder):
     (folder / "big").write_text("".join(f"line {number}\n" for number in range(1, 3001)))
     server = serve([Canned(calls=[("read", {"path": "big", "offset": 101})]), "Done."], window=8192)
     await chat(await open_session(), 1)
-    before, first, last, after = re.search(
-        r"(\d+)\n\[cut lines (\d+)-(\d+);.*\nline (\d+)", server.requests[-1].last.text
-    ).groups()
-    assert (int(first), int(last)) == (int(before) + 1, int(after) - 1)
+    *lines, marker = server.requests[-1].last.text.split("\n")
+    last = 100 + len(lines)
+    assert lines == [f"line {number}" for number in range(101, last + 1)]
+    assert marker == f"[lines 101-{last} of 3000; go on with offset={last + 1}]"
+
+
+async def test_a_cut_log_keeps_what_failed_in_its_middle(serve, open_session, folder):
+    lines = [f"tests/test_a.py::test_{number} PASSED" for number in range(1000)]
+    lines[400:400] = ["tests/test_a.py::test_bad FAILED", "    left was 3, right was 4"]
+    (folder / "log").write_text("\n".join(lines))
+    server = serve([run("cat log"), "Done."], window=8192)
+    await chat(await open_session(), 1)
+    restored = []
+    for line in server.requests[-1].last.text.split("\n"):
+        gap = re.match(r"\[cut lines (\d+)-(\d+)", line)
+        restored += lines[int(gap[1]) - 1 : int(gap[2])] if gap else [line]
+    assert restored == lines and "test_bad FAILED\n    left was 3" in server.requests[-1].last.text
 
 
 async def test_a_parallel_batch_shares_one_limit(serve, open_session, folder):
@@ -61,7 +74,8 @@ async def test_attachments_are_capped_too(serve, open_session, folder):
     assert await (await open_session()).send(
         Prompt("See @big.log", given=(ToolOutput(prose(50_000, 1), subject="stdin"),))
     )
-    assert server.requests[0].tokens < 8192 * 0.45 and server.requests[0].last.text.count("[cut lines") == 2
+    assert server.requests[0].tokens < 8192 * 0.45
+    assert "[cut lines" in server.requests[0].last.text and "go on with offset=" in server.requests[0].last.text
 
 
 async def test_nothing_is_trimmed_before_sixty_per_cent_and_the_newest_results_stay(serve, open_session, folder):

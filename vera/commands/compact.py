@@ -19,6 +19,7 @@ _NOUNS = {
     "user": ("1 message of yours", "messages of yours"),
     "assistant": ("1 reply", "replies"),
     "result": ("1 tool result", "tool results"),
+    "instructions": ("1 instruction file", "instruction files"),
     "pin": ("1 pin", "pins"),
     "compaction": ("the earlier summary", "earlier summaries"),
 }

@@ -6,9 +6,17 @@ from typing import assert_never
 
 from vera.context.tokens import PER_MESSAGE, count, image_tokens
 from vera.messages.chat import AssistantMessage, Message, ToolCall, ToolMessage, UserMessage
-from vera.messages.entries import AssistantEntry, CompactionEntry, PinEntry, ResultEntry, Rewrite, UserEntry
+from vera.messages.entries import (
+    AssistantEntry,
+    CompactionEntry,
+    InstructionsEntry,
+    PinEntry,
+    ResultEntry,
+    Rewrite,
+    UserEntry,
+)
 
-Sent = UserEntry | AssistantEntry | ResultEntry | PinEntry | CompactionEntry
+Sent = UserEntry | AssistantEntry | ResultEntry | PinEntry | InstructionsEntry | CompactionEntry
 
 
 @dataclass(frozen=True, slots=True)
@@ -92,6 +100,8 @@ def message_of(entry: Sent) -> Message:
             return ToolMessage(entry.call_id, entry.name, entry.text, entry.is_error, entry.images)
         case PinEntry():
             return UserMessage(f"Pinned, to keep in mind (needs no answer):\n{entry.text}")
+        case InstructionsEntry():
+            return UserMessage(f"Instructions for that folder, from {entry.path} (needs no answer):\n{entry.text}")
         case CompactionEntry():
             return UserMessage(summary_text(entry.summary, entry.ledger))
     assert_never(entry)

@@ -8,18 +8,19 @@ from vera.config.policy import PIN_SHARE
 from vera.config.schema import Mode, Strategy
 from vera.context.compaction.compactor import Compactor
 from vera.context.compaction.cut import how_to_make_room, smallest_record
+from vera.context.compaction.ledger import write_handover
 from vera.context.compaction.plans import edited, measured
 from vera.context.compaction.recovery import recover
 from vera.context.compaction.summary import Summarizer
-from vera.context.items import Item, full_text, measure, message_of, total
-from vera.context.notes import note_for
+from vera.context.items import Item, full_text, measure, message_of, steps, total
+from vera.context.notes import fold, note_for
 from vera.context.projection import Projection
 from vera.context.report import Report, build_report
-from vera.context.state import ContextState, Snapshot
+from vera.context.state import ContextState, Preamble, Snapshot
 from vera.context.tokens import guess
 from vera.errors import ContextError, ModelError
 from vera.messages.chat import Request
-from vera.messages.entries import CompactionEntry, PinEntry, RestoreEntry, UnpinEntry, UserEntry
+from vera.messages.entries import CompactionEntry, InstructionsEntry, PinEntry, RestoreEntry, UnpinEntry, UserEntry
 
 
 class ContextManager:
@@ -40,6 +41,32 @@ class ContextManager:
     @property
     def instructions(self) -> str:
         return self._state.preamble.system
+
+    def replace_preamble(self, preamble: Preamble) -> None:
+        if preamble != self._state.preamble:
+            self._state.replace_preamble(preamble)
+
+    @property
+    def folder_instructions(self) -> dict[str, str]:
+        """The text of each deeper folder's instruction file that the model has been given."""
+        return {path: entry.text for path, entry in self._state.projection.instructions.items()}
+
+    def set_folder_instructions(self, path: str, text: str) -> None:
+        """Give the model a deeper folder's instructions, unless it has them. An empty text withdraws them."""
+        if text != self.folder_instructions.get(path, ""):
+            self._log.append(self._state.counted(InstructionsEntry(path=path, text=text)))
+
+    def handover(self) -> str:
+        """The pins and the user's words, for a subagent."""
+        return write_handover(self._state.snapshot())
+
+    def trim_all_steps(self) -> None:
+        """Leave only the messages, the closing replies and the pins, with a line for each run of tool steps."""
+        self._compactor.abandon()
+        view = self._state.projection
+        rewrites = tuple(fold(step) for step in steps(view.items) if len(step) > 1)
+        if rewrites:
+            self._log.append(measured(self._state, CompactionEntry(method="trim", automatic=False, rewrites=rewrites)))
 
     def snapshot(self) -> Snapshot:
         return self._state.snapshot()

@@ -7,14 +7,13 @@ from typing import Any
 from vera.context.items import Item, measure
 from vera.messages.chat import AssistantMessage, ToolCall, UserMessage
 from vera.messages.entries import AssistantEntry, ResultEntry, Rewrite, UserEntry
+from vera.messages.markers import trimmed
 from vera.text import encodable, one_line, plural
 
 _BIG_VALUE = 120  # characters
 
 
-def pointer(entry_id: int, about: str = "") -> str:
-    """Says where the original is saved. It follows the call that it answers, so it need not repeat that."""
-    return f"[trimmed{': ' if about else ''}{about}; recall id={entry_id}]"
+pointer = trimmed
 
 
 def ends(text: str, head: int, tail: int, entry_id: int) -> str:

@@ -9,6 +9,7 @@ from vera.messages.entries import (
     AssistantEntry,
     CompactionEntry,
     Entry,
+    InstructionsEntry,
     PinEntry,
     RestoreEntry,
     ResultEntry,
@@ -25,10 +26,11 @@ class Projection:
         self.turn = 0
         self.open_calls: dict[str, ToolCall] = {}
         self.pins: dict[int, PinEntry] = {}
+        self.instructions: dict[str, InstructionsEntry] = {}
         self.compactions: list[CompactionEntry] = []  # those in force
         self.restored = False  # the user undid a compaction, and none has run since
         self._step = 0
-        self._held: list[PinEntry] = []  # pins made while calls were open
+        self._held: list[PinEntry | InstructionsEntry] = []  # what came while calls were open
         undone = {entry.target for entry in live if isinstance(entry, RestoreEntry)}
         for entry in live:
             if entry.id not in undone:
@@ -58,6 +60,8 @@ class Projection:
                 source = self.find(entry.target) if entry.target else None
                 if source is None or entry.text not in full_text(source.message):
                     self._held.append(entry)
+            case InstructionsEntry():
+                self._replace_instructions(entry)
             case UnpinEntry():
                 self._unpin(entry.target)
             case CompactionEntry():
@@ -68,8 +72,16 @@ class Projection:
                 self.restored |= isinstance(entry, RestoreEntry)
                 self._edit(self.items)
         while self._held and not self.open_calls:
-            pin = self._held.pop(0)
-            self._add(pin, pin.tokens)
+            held = self._held.pop(0)
+            self._add(held, held.tokens)
+
+    def _replace_instructions(self, entry: InstructionsEntry) -> None:
+        if older := self.instructions.pop(entry.path, None):
+            self._held = [other for other in self._held if other is not older]
+            self._edit([item for item in self.items if item.entry is not older])
+        if entry.text:
+            self.instructions[entry.path] = entry
+            self._held.append(entry)
 
     def _unpin(self, pin_id: int) -> None:
         if (pin := self.pins.pop(pin_id, None)) is None:
@@ -112,4 +124,6 @@ def compacted(items: Sequence[Item], compaction: CompactionEntry) -> list[Item]:
 
 def survives(item: Item, upto: int, kept: set[int]) -> bool:
     """Whether a summary leaves this item. An earlier summary never stays, however late it was logged."""
-    return not isinstance(item.entry, CompactionEntry) and (item.id >= upto or item.id in kept)
+    if isinstance(item.entry, CompactionEntry):
+        return False
+    return item.id >= upto or item.id in kept or isinstance(item.entry, InstructionsEntry)

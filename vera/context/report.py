@@ -1,7 +1,7 @@
 """The figures behind /context."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from heapq import nlargest
 from operator import attrgetter
 from typing import Literal, NamedTuple
@@ -9,9 +9,9 @@ from typing import Literal, NamedTuple
 from vera.config.policy import PIN_SHARE, Policy
 from vera.context.items import Item
 from vera.context.state import ContextState
-from vera.context.tokens import image_tokens
+from vera.context.tokens import count, image_tokens
 from vera.messages.chat import AssistantMessage, ToolCall
-from vera.messages.entries import AssistantEntry, CompactionEntry, ResultEntry
+from vera.messages.entries import AssistantEntry, CompactionEntry, InstructionsEntry, ResultEntry
 from vera.text import one_line
 
 CATEGORIES = (
@@ -27,6 +27,7 @@ CATEGORIES = (
 _CATEGORY_OF = {
     "user": "Your messages",
     "pin": "Your messages",
+    "instructions": "Instructions",
     "assistant": "Assistant",
     "result": "Tool results",
     "compaction": "Summary",
@@ -50,6 +51,8 @@ class Row:
     tokens: int
     pinned: bool
     trimmed: bool
+    turn: int = 0  # from 1; 0 for a summary
+    span: tuple[int, int] | None = None  # the lines, if it holds part of a file
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,6 +67,7 @@ class Report:
     largest: list[Row]
     pinned: int
     pin_limit: int
+    instruction_files: dict[str, int] = field(default_factory=dict)  # the tokens of each
 
 
 def _category(item: Item) -> str:
@@ -81,9 +85,15 @@ def _label(item: Item) -> str:
             return one_line(f"{name} {subject}", 200)
         case AssistantEntry(calls=(call, *_)):
             return call_label(call)
+        case InstructionsEntry(path=path):
+            return one_line(path, 200)
         case CompactionEntry():
             return "Summary of the earlier messages"
     return one_line(item.entry.text, 200)
+
+
+def _span(item: Item) -> tuple[int, int] | None:
+    return item.entry.span if isinstance(item.entry, ResultEntry) and not item.entry.whole else None
 
 
 def _local_sizes(state: ContextState) -> tuple[dict[str, int], Counter[str]]:
@@ -101,8 +111,8 @@ def _local_sizes(state: ContextState) -> tuple[dict[str, int], Counter[str]]:
             sizes["Images"] += (images := image_tokens(message.images))
             tokens -= images
         sizes[_CATEGORY_OF[entry.type]] += tokens
-        if entry.type == "result" and entry.name.startswith("mcp") and entry.subject:
-            servers[entry.subject.partition("/")[0]] += tokens
+        if entry.type == "result" and entry.server:
+            servers[entry.server] += tokens
     return sizes, servers
 
 
@@ -125,6 +135,8 @@ def build_report(state: ContextState) -> Report:
     categories = {name: int(sizes[name] * scale) for name in CATEGORIES}
     categories[max(categories, key=categories.__getitem__)] += figure - sum(categories.values())
     pinned = view.pinned
+    files = {path: count(text) for path, text in state.preamble.files.items()}
+    files |= {path: entry.tokens for path, entry in view.instructions.items()}
     reserve = min(policy.reserve, max(policy.working_window - figure, 0))
     return Report(
         policy=policy,
@@ -135,9 +147,19 @@ def build_report(state: ContextState) -> Report:
         servers={name: int(tokens * scale) for name, tokens in servers.most_common()},
         history=_history(state),
         largest=[
-            Row(item.id, _category(item), _label(item), int(item.tokens * scale), item.id in pinned, item.rewritten)
+            Row(
+                item.id,
+                _category(item),
+                _label(item),
+                int(item.tokens * scale),
+                item.id in pinned,
+                item.rewritten,
+                item.turn,
+                _span(item),
+            )
             for item in nlargest(LARGEST, view.items, key=attrgetter("tokens"))
         ],
         pinned=sum(pin.tokens for pin in view.pins.values()),
         pin_limit=policy.share(PIN_SHARE),
+        instruction_files={path: int(tokens * scale) for path, tokens in files.items()},
     )

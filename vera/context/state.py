@@ -1,23 +1,32 @@
 """A conversation's context as it stands: what would be sent, and how large that is."""
 
 import json
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from math import ceil
 from typing import TypeVar
 
 from vera.config.policy import Policy, resolve
 from vera.config.settings import Settings
-from vera.context.items import Item, measure, message_of
+from vera.context.items import Item, Sent, measure, message_of
 from vera.context.meter import Meter
 from vera.context.projection import Projection
 from vera.context.tokens import PER_MESSAGE, count, guess
 from vera.messages.chat import Message, Model, ModelInfo, Request, ToolSpec
-from vera.messages.entries import AssistantEntry, Entry, PinEntry, RestoreEntry, ResultEntry, RewindEntry, UserEntry
+from vera.messages.entries import (
+    AssistantEntry,
+    Entry,
+    InstructionsEntry,
+    PinEntry,
+    RestoreEntry,
+    ResultEntry,
+    RewindEntry,
+    UserEntry,
+)
 from vera.store.conversation import Conversation
 
-Counted = TypeVar("Counted", UserEntry, AssistantEntry, ResultEntry, PinEntry)
+Counted = TypeVar("Counted", UserEntry, AssistantEntry, ResultEntry, PinEntry, InstructionsEntry)
 _OPENING = 2  # entries
 _SHORT = 1000  # tokens
 _MATTERS = 0.4  # of the window
@@ -29,6 +38,7 @@ class Preamble:
 
     system: str
     tools: Sequence[ToolSpec]
+    files: Mapping[str, str] = field(default_factory=dict)  # the text of each instruction file within `system`
 
     @cached_property
     def _tools_json(self) -> str:
@@ -86,19 +96,32 @@ class ContextState:
         self._model = model
         self.suspected_limit: int | None = None  # from an overflow error that named no figure
         # The token table is slow to load, so a short opening exchange is only guessed at, until a count matters.
-        self._guessing = len(conversation.entries) <= _OPENING
+        self._guessing = self._is_opening()
         self._rebuild()
         conversation.observers.insert(0, self._observe)
+
+    def _is_opening(self) -> bool:
+        """Whether the log holds no more than a first exchange, with what is never sent."""
+        entries = self.conversation.entries
+        return len(entries) < 10 and all(
+            isinstance(entry, UserEntry | AssistantEntry) and not entry.tokens
+            for entry in entries
+            if isinstance(entry, Sent)
+        )
+
+    def replace_preamble(self, preamble: Preamble) -> None:
+        self.preamble = preamble
+        self._rebuild()
 
     def live(self) -> list[Entry]:
         """The live entries, with the counts that the opening exchange was logged without."""
         live, counter = list(self.conversation.live), guess if self._guessing else count
-        for index, entry in enumerate(live[:_OPENING]):
+        for index, entry in enumerate(live[:10]):
             if isinstance(entry, UserEntry | AssistantEntry) and not entry.tokens:
                 live[index] = replace(entry, tokens=measure(message_of(entry), counter))
-        match live[:_OPENING]:
-            case [UserEntry(tokens=asked), AssistantEntry() as reply]:
-                live[1] = replace(reply, history_tokens=asked)
+        match [(index, entry) for index, entry in enumerate(live[:10]) if isinstance(entry, Sent)][:_OPENING]:
+            case [(_, UserEntry(tokens=asked)), (index, AssistantEntry() as reply)]:
+                live[index] = replace(reply, history_tokens=asked)
         return live
 
     def _rebuild(self) -> None:
@@ -108,7 +131,7 @@ class ContextState:
 
     def _observe(self, entry: Entry) -> None:
         if self._guessing or isinstance(entry, RestoreEntry | RewindEntry):
-            self._guessing &= entry.id <= _OPENING
+            self._guessing = self._guessing and self._is_opening()
             self._rebuild()
         else:
             self.projection.apply(entry)
@@ -156,7 +179,8 @@ class ContextState:
         if (
             self._guessing
             and is_plain
-            and len(self.conversation.entries) < _OPENING
+            and len(self.conversation.entries) < 9
+            and len(self.projection.items) < _OPENING
             and measure(message, guess) < _SHORT
         ):
             return entry

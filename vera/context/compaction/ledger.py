@@ -44,6 +44,13 @@ def write_ledger(snapshot: Snapshot, staying: Sequence[Item], space: float = 1.0
     return "\n\n".join(parts)
 
 
+def write_handover(snapshot: Snapshot) -> str:
+    """The pins and the user's words, for a subagent."""
+    said = [entry for entry in snapshot.live if isinstance(entry, UserEntry) and entry.origin in ("typed", "queued")]
+    lines = _messages(said, snapshot.local(snapshot.policy.share(LEDGER_SHARE)), 1)
+    return "\n".join(("The user's words, whose rules hold for you too:", *lines, *map(pinned_line, snapshot.pins)))
+
+
 def _facts(past: Sequence[Entry]) -> tuple[list[str], list[str], list[str], list[str]]:
     """Each list is oldest first, by latest mention."""
     changed: dict[str, None] = {}

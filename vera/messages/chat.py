@@ -74,6 +74,14 @@ Message = UserMessage | AssistantMessage | ToolMessage
 
 
 @dataclass(frozen=True, slots=True)
+class Constraint:
+    """What the server must hold a reply to: one call of one of `tools`, or an answer if that is allowed."""
+
+    tools: tuple[str, ...]
+    may_answer: bool
+
+
+@dataclass(frozen=True, slots=True)
 class Request:
     """Starts with a user message and pairs every call. Two user messages may follow each other, or a result."""
 
@@ -84,6 +92,7 @@ class Request:
     cache_key: str = ""
     effort: str | None = None
     aside: bool = False  # a summary request: no later request will share its last message
+    constraint: Constraint | None = None  # only for a model whose `info.can_constrain`
 
 
 @dataclass(frozen=True, slots=True)
@@ -107,6 +116,10 @@ class Reply:
     replay: Replay | None = None
     finish: Finish = "stop"
     usage: Usage | None = None
+    refusal: str = ""  # for the user, when the finish is "refused"; such a reply has no calls
+    recovered: bool = False  # its calls were left in its text, and Vera read them from there
+    repeated: bool = False  # Vera stopped it for repeating itself; the finish is then "length"
+    undercounted: bool = False  # the request grew and the server's count did not, so it may be dropping messages
 
 
 @dataclass(frozen=True, slots=True)
@@ -144,6 +157,8 @@ class ModelInfo:
     window: int | None = None
     source: str = ""  # "the server", "the catalogue" or "an overflow error"
     serial: bool = False  # the server runs one request at a time
+    can_constrain: bool = False  # the server can hold a reply to a schema
+    listed_instead: tuple[str, ...] = ()  # the server's models, nearest name first, if this is not one of them
 
 
 class Model(Protocol):

@@ -43,6 +43,10 @@ class Project:
     def holds(self, path: str | Path) -> bool:
         return within(path, self.root) and not self.is_too_wide
 
+    def folders_down_to(self, path: Path) -> list[Path]:
+        """From the root to a path inside it, both included."""
+        return [folder for folder in (*reversed(path.parents), path) if within(folder, self.root)]
+
     def ls_files(self, *options: str) -> list[str] | None:
         """`git ls-files` at the root, or None where git cannot say. Blocks."""
         if not self.is_repository:

@@ -3,7 +3,21 @@
 from dataclasses import dataclass
 from typing import Literal, Protocol
 
-View = Literal["context", "settings", "model", "effort", "resume", "rewind", "search", "help", "demo"]
+View = Literal[
+    "context",
+    "settings",
+    "model",
+    "effort",
+    "resume",
+    "rewind",
+    "search",
+    "help",
+    "demo",
+    "diff",
+    "permissions",
+    "jobs",
+    "mcp",
+]
 
 
 @dataclass(frozen=True, slots=True)

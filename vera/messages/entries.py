@@ -133,10 +133,11 @@ class UnpinEntry(_Stamped):
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class RewindEntry(_Stamped):
-    """Withdraws `target` and every entry after it."""
+    """Goes back to just before `target`, which is a message or an earlier rewind."""
 
     type: Literal["rewind"] = "rewind"
     target: int
+    changes: tuple[FileChange, ...] = ()  # what undoing did to files
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

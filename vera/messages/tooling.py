@@ -9,11 +9,15 @@ from vera.messages.chat import Image
 
 @dataclass(frozen=True, slots=True)
 class FileChange:
-    """Enough to undo one edit or write, and to tell whether the file has changed since."""
+    """What one call did to one file: enough to show it, undo it, and tell whether the file has changed since."""
 
-    path: str  # absolute, symlinks resolved
-    before: str | None  # name of the stored copy of the old bytes; None if the file was new
-    after: str  # SHA-256 of the new bytes
+    path: str  # absolute, with the symlinks of its folders resolved
+    before: str | None  # the name of a copy, which is the SHA-256 of its bytes; None where there was no file
+    after: str | None
+    before_mode: int = 0  # as in st_mode; 0 if not known
+    after_mode: int = 0
+    new_folders: int = 0  # how many of the folders above it were made along with it
+    order: int = 0  # parallel calls reach the log in the order that they end, not that of their changes
 
 
 @dataclass(frozen=True, slots=True)

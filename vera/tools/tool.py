@@ -70,6 +70,7 @@ class Tool(Generic[A]):
     runs_beside: Literal["nothing", "readers", "subagents"] = "nothing"  # its neighbours in one reply
     other_names: tuple[str, ...] = ()  # what other agents call it, in lower case
     is_offered: bool = True  # False for a tool that is understood, but not worth a definition
+    text_argument: str = ""  # takes the whole text of a call whose arguments are not JSON
 
     @property
     def spec(self) -> ToolSpec:
@@ -82,7 +83,10 @@ class Tool(Generic[A]):
 
     def read(self, call: ToolCall) -> A:
         """The call's arguments, or a ToolError that shows how to call. A null counts as left out."""
-        if (parsed := call.parsed()) is None:
+        parsed = call.parsed()
+        if parsed is None and self.text_argument:
+            parsed = {self.text_argument: call.arguments}
+        if parsed is None:
             problem = "The arguments are not a valid JSON object, or were cut off. Nothing was run."
             raise ToolError(f"{problem} {self._usage()}")
         given = {key: encodable(v) if isinstance(v, str) else v for key, v in parsed.items() if v is not None}
@@ -104,6 +108,8 @@ class Tool(Generic[A]):
                 yield f'Missing argument "{key}".'
             elif problem["type"] == "extra_forbidden":
                 yield f'Unknown argument "{key}".'
+            elif problem["type"] == "value_error" and (own_words := str(problem["ctx"]["error"])):
+                yield own_words
             elif field := self.arguments.model_fields.get(key):
                 schema = _schema(field.annotation)
                 yield f'The argument "{key}" must be {" or ".join(schema.get("enum", ())) or _WANTED[schema["type"]]}.'

@@ -109,7 +109,7 @@ def _describe(problem: ErrorDetails, origin: str) -> str:
     return ": ".join(filter(None, (origin, place, cause)))
 
 
-def checked(block: type[Block], values: Mapping[str, Any], origin: str) -> Any:
+def checked(block: type, values: Mapping[str, Any], origin: str) -> Any:
     """An instance of `block`. The error names `origin`, each key at fault and what it accepts."""
     try:
         return _validator(block).validate_python(dict(values))

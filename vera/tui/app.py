@@ -14,6 +14,7 @@ from textual.notifications import SeverityLevel
 from textual.screen import Screen
 from textual.worker import Worker
 
+from vera.commands.outcomes import Copy, Open, Outcome, Preview, Quit, Say, Show
 from vera.errors import VeraError
 from vera.messages.tooling import Prompt
 from vera.text import clean, plural
@@ -67,7 +68,7 @@ class VeraApp(App[None]):
         else:
             self.run_worker(self._open())
 
-    async def _load(self, open_session: Callable[[], "Session"], label: str = "") -> "ChatController":
+    async def _load(self, open_session: Callable[[], "Session"], demo_label: str = "") -> "ChatController":
         def load() -> "Session":
             import_module("vera.tui.chat.controller")
             return open_session()
@@ -75,10 +76,21 @@ class VeraApp(App[None]):
         session = await asyncio.to_thread(load)
         from vera.tui.chat.controller import ChatController
 
-        controller = ChatController(self, session, label)
-        controller.show()
-        self.chat.opened.set()
+        controller = ChatController(session, self._carry_out, demo_label)
+        self.chat.show(controller)
+        self.run_worker(session.start(), group=demo_label)
+        if not session.model:
+            from vera.providers.discovery import USUAL_LOCAL_SERVERS
+
+            self.run_worker(
+                controller.look_for_models(USUAL_LOCAL_SERVERS if self.local_servers is None else self.local_servers),
+                group=demo_label,
+            )
         return controller
+
+    async def _close(self, controller: "ChatController") -> None:
+        self.workers.cancel_group(self, controller.demo_label)
+        await controller.session.aclose()
 
     async def _open(self) -> None:
         try:
@@ -87,7 +99,7 @@ class VeraApp(App[None]):
             self.failure = error
             self.exit()
         finally:
-            self.chat.opened.set()
+            self.chat.stop_waiting()
         if self._pick_conversation:
             self.run_command("/resume")
 
@@ -105,7 +117,7 @@ class VeraApp(App[None]):
         closing.callback(tour.close)
         way_out = "Ctrl+D goes back" if self.home else "Ctrl+D quits"
         controller = await self._load(tour.open_session, f"DEMO, a scripted stand-in · {way_out}")
-        closing.push_async_callback(controller.close)
+        closing.push_async_callback(self._close, controller)
 
         async def send(text: str) -> None:
             if not await controller.session.send_when_free(Prompt(text)):
@@ -123,7 +135,7 @@ class VeraApp(App[None]):
     def leave(self) -> None:
         """Go back from a demo, or else quit."""
         if self._demo and self.home:
-            self.home.show()
+            self.chat.show(self.home)
             self.call_later(self._end_demo)
         else:
             self.exit()
@@ -131,12 +143,31 @@ class VeraApp(App[None]):
     async def on_unmount(self) -> None:
         await self._end_demo()
         if self.home:
-            await self.home.close()
-            self.chat.composer.past.add(self.chat.composer.draft)
+            await self._close(self.home)
+            self.home.history.add(self.chat.composer.draft)
 
     def run_command(self, line: str | None) -> None:
         if line and self.chat.controller:
-            self.chat.controller.submit(line, line)
+            self.chat.controller.submit(Prompt(line))
+
+    def _carry_out(self, outcome: Outcome) -> None:
+        match outcome:
+            case Say():
+                self.chat.say(outcome.text)
+            case Copy():
+                self.copy_to_clipboard(outcome.text)
+            case Quit():
+                self.leave()
+            case Open(view="demo"):
+                self.start_demo()
+            case Open(view="search"):
+                self.chat.search(outcome.argument)
+            case Open() | Show() | Preview() if self.chat.controller:
+                from vera.tui.views import screen_for
+
+                closed = self.chat.rewound if outcome == Open("rewind") else None
+                # The app waits for the screen before it takes another key.
+                self.call_later(self.push_screen(screen_for(self.chat.controller.session, outcome), closed))
 
     def action_palette(self) -> None:
         if self.chat.is_active and self.chat.controller:

@@ -4,7 +4,7 @@ import pytest
 
 from tests.support.server import Canned
 from vera.tui.chat.completion import FileIndex
-from vera.tui.chat.history import KEPT, History
+from vera.tui.chat.input_history import KEPT, InputHistory
 
 LINES = "".join(f"  line {n}\t[x]\n" for n in range(60))
 
@@ -75,12 +75,12 @@ async def test_history_keeps_the_draft(launch):
 
 def test_the_history_file_is_private_bounded_and_survives_damage(tmp_path):
     path = tmp_path / "history" / "folder.jsonl"
-    history = History(path)
+    history = InputHistory(path)
     for n in range(2 * KEPT):
         history.add(f"message {n}")
     with path.open("ab") as file:
         file.write(b'"torn')
-    assert History(path).step(1, "") == f"message {2 * KEPT - 1}"
+    assert InputHistory(path).step(1, "") == f"message {2 * KEPT - 1}"
     assert len(path.read_bytes().splitlines()) == KEPT
     assert (path.stat().st_mode & 0o777, path.parent.stat().st_mode & 0o777) == (0o600, 0o700)
 

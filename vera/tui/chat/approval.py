@@ -17,8 +17,8 @@ from vera.messages.tooling import Approval, Decision
 from vera.text import visible
 from vera.tui.chat.composer import Composer
 from vera.tui.text import MUTED
+from vera.tui.transcript.blocks import Fixed
 from vera.tui.transcript.diffs import diff_parts
-from vera.tui.transcript.items import Fixed
 from vera.tui.transcript.pager import TOP, Pager
 from vera.tui.transcript.parts import Part, Words, words
 
@@ -81,8 +81,8 @@ class ApprovalPrompt(VerticalGroup):
         title = visible(approval.title)
         overflow = [Words(title)] if len(title) > 2 * self.app.size.width or "\n" in title else []
         self._title.update(Content.assemble(("Allow this?" if overflow else title, "bold"), (warning, "$warning")))
-        self.detail.items = [Fixed(*overflow, *_detail(approval))]
-        self.detail.items[0].spaced = False
+        self.detail.blocks = [Fixed(*overflow, *_detail(approval))]
+        self.detail.blocks[0].spaced = False
         self.fit()
         self.appear()
         self.post_message(self.Changed())
@@ -94,7 +94,7 @@ class ApprovalPrompt(VerticalGroup):
 
     def fit(self) -> None:
         most = max(self.app.size.height * 2 // 3 - 7, 2)
-        lines = len(list(islice(self.detail.rows_from(TOP), most + 1)))
+        lines = len(list(islice(self.detail.lines_from(TOP), most + 1)))
         self.detail.styles.height, self.scrolls = min(lines, most), lines > most
         self.detail.go_to(TOP)
         self._draw_choices()

@@ -21,7 +21,7 @@ _MENTION = re.compile(r"(?<!\S)@\S*$")
 
 
 @dataclass(frozen=True, slots=True)
-class Choice:
+class Suggestion:
     text: str
     note: str = ""
 
@@ -59,13 +59,13 @@ class Completion(Static):
     def __init__(self, composer: Composer) -> None:
         super().__init__()
         self.display = False
-        self.commands: list[Choice] = []
+        self.commands: list[Suggestion] = []
         self.folder: Path | None = None
         self._composer = composer
         self._files = FileIndex()
         self._listing: Worker[None] | None = None
         self._word = ""
-        self._choices: list[Choice] = []
+        self._choices: list[Suggestion] = []
         self._index = 0
 
     @property
@@ -85,7 +85,7 @@ class Completion(Static):
             self._offer(before, sorted(fitting, key=lambda choice: choice.text != before))
         elif mention := _MENTION.search(before):
             paths = self._files.matching(mention[0][1:], 5 * ROWS)
-            self._offer(mention[0], [Choice(f'@"{path}"' if " " in path else f"@{path}") for path in paths])
+            self._offer(mention[0], [Suggestion(f'@"{path}"' if " " in path else f"@{path}") for path in paths])
             if not was_mention and self.folder and (not self._listing or self._listing.is_finished):
                 self._listing = self.run_worker(self._list_files(self.folder))
         else:
@@ -100,7 +100,7 @@ class Completion(Static):
     def close(self) -> None:
         self._offer("", [])
 
-    def _offer(self, word: str, choices: list[Choice]) -> None:
+    def _offer(self, word: str, choices: list[Suggestion]) -> None:
         self._word = word
         if choices or self._choices:
             self._choices, self._index = choices, 0

@@ -10,7 +10,7 @@ from textual.content import Content
 from textual.widgets import TextArea
 
 from vera.text import encodable, plural
-from vera.tui.chat.history import History
+from vera.tui.chat.input_history import InputHistory
 
 PASTE_LINES = 10
 EDITABLE_LINES = 50  # for text that comes back to be worked on
@@ -35,7 +35,7 @@ class Composer(TextArea):
         super().__init__(compact=True, highlight_cursor_line=False)
         self.set_reactive(TextArea.cursor_blink, False)  # blinking would keep an idle Vera awake
         self.set_reactive(TextArea.match_cursor_bracket, False)
-        self.past = History()
+        self.past = InputHistory()
         self._intercept = intercept
         self._pastes: dict[str, str] = {}
         self._set_aside: str | None = None  # the draft, while the box is lent out

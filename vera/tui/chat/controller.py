@@ -1,116 +1,63 @@
-"""One session as the chat sees it: its feed of items, its running work, and what its commands ask for."""
+"""One session as the chat sees it. The screen reads this, and this knows nothing of the screen."""
 
-import time
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Sequence
 
 from textual.content import Content
 
 from vera.agent.session import Session
 from vera.commands.lines import submit_line
-from vera.commands.outcomes import Copy, Open, Outcome, Preview, Quit, Say, Show
+from vera.commands.outcomes import Outcome
 from vera.commands.registry import COMMANDS
-from vera.messages.events import Appended, Changed, Event, HandedBack, Reloaded
+from vera.messages.events import Appended, Changed, Event, Reloaded
 from vera.messages.tooling import Prompt
-from vera.providers.discovery import Offer
+from vera.providers.discovery import LocalServer, Offer, discover
 from vera.tui.chat import status
-from vera.tui.chat.completion import Choice
-from vera.tui.chat.history import History
-from vera.tui.chat.views import open_view
-from vera.tui.chat.welcome import no_model_card
+from vera.tui.chat.completion import Suggestion
+from vera.tui.chat.input_history import InputHistory
 from vera.tui.transcript.feed import Feed
-
-if TYPE_CHECKING:
-    from vera.tui.app import VeraApp
-
-LONG_TURN = 20.0  # seconds after which the user has probably looked away
+from vera.tui.transcript.welcome import no_model_card
 
 
 class ChatController:
-    def __init__(self, app: "VeraApp", session: Session, label: str = "") -> None:
-        """`label` marks a demo in the status line."""
-        self.session, self.label = session, label
-        self._app, self._chat = app, app.chat
-        self._usage: Content | None = None
-        self._history = History(session.settings.paths.data_folder / "history" / f"{session.store.path.name}.jsonl")
+    def __init__(self, session: Session, carry_out: Callable[[Outcome], None], demo_label: str = "") -> None:
+        """`carry_out` does what a command asks for."""
+        self.session, self.demo_label = session, demo_label
         self.feed = Feed(session)
-        self._was_busy = False
-        session.approver = self._chat.prompt.ask
+        self.history = InputHistory(session.settings.paths.data_folder / "history" / f"{session.store.path.name}.jsonl")
+        self._carry_out = carry_out
+        self._usage: Content | None = None
         session.listeners.append(self._listen)
-        self._workers = [app.run_worker(session.start())]
-        if not session.model:
-            self._workers.append(app.run_worker(self._look_for_models()))
 
-    def show(self) -> None:
-        """Make this the session on screen."""
-        chat = self._chat
-        chat.end_mode()
-        chat.controller, chat.transcript.items, chat.composer.past = self, self.feed.items, self._history
-        chat.completion.folder = self.session.folder
-        chat.completion.commands = [Choice(f"/{command.name}", command.summary) for command in COMMANDS]
-        self._follow_theme()
-        chat.transcript.go_to(None)
-        chat.request_paint()
+    def _listen(self, event: Event) -> None:
+        self.feed.take(event)
+        if isinstance(event, Appended | Changed | Reloaded):
+            self._usage = None
 
     def usage(self) -> Content:
         if self._usage is None:
             self._usage = status.usage(self.session)
         return self._usage
 
-    def _listen(self, event: Event) -> None:
-        self.feed.take(event)
-        if isinstance(event, Appended | Changed | Reloaded):
-            self._usage = None
-        if isinstance(event, Changed):
-            self._follow_theme()
-            self._ring_when_done()
-        elif isinstance(event, HandedBack):
-            self._chat.composer.hand_back([prompt.text for prompt in event.prompts], event.refused)
-        elif isinstance(event, Reloaded):
-            self._chat.end_mode()
-            self._chat.transcript.go_to(None)
-        self._chat.request_paint()
+    def commands(self) -> list[Suggestion]:
+        return [Suggestion(f"/{command.name}", command.summary) for command in COMMANDS]
 
-    def _follow_theme(self) -> None:
-        if not self.label or self.session.settings.is_set("theme"):
-            self._app.theme = f"vera-{self.session.settings.config.theme}"
+    def submit(self, prompt: Prompt) -> None:
+        """A line is a command only if its `/` or `!` was typed."""
+        start = len(prompt.text) - len(prompt.text.lstrip())
+        if prompt.typed is None or prompt.typed[start : start + 1].strip():
+            submit_line(self.session, prompt, prompt.text, self._carry_out)
+        else:
+            self.session.submit(prompt)
 
-    def _ring_when_done(self) -> None:
-        looked_away = not self._app.app_focus or time.monotonic() - self.session.busy_since > LONG_TURN
-        if looked_away and self._was_busy and not self.session.busy:
-            self._app.bell()
-        self._was_busy = self.session.busy
-
-    def submit(self, text: str, shown: str) -> None:
-        submit_line(self.session, Prompt(text), shown, self._carry_out)
-
-    def _carry_out(self, outcome: Outcome) -> None:
-        match outcome:
-            case Say():
-                self._chat.say(outcome.text)
-            case Copy():
-                self._app.copy_to_clipboard(outcome.text)
-            case Quit():
-                self._app.leave()
-            case Open(view="demo"):
-                self._app.start_demo()
-            case Open(view="search"):
-                self._chat.search(outcome.argument)
-            case Open() | Show() | Preview():
-                open_view(self._app, self.session, outcome)
-
-    async def _look_for_models(self) -> None:
+    async def look_for_models(self, servers: Sequence[LocalServer]) -> None:
         offers: list[Offer] = []
-        self.feed.card = no_model_card(offers, searching=True)
-        async for found in self._app.discover(self.session):
+        self._show_offers(offers, searching=True)
+        async for found in discover(self.session.settings, servers):
             if isinstance(found, list):
                 offers += found
-                self.feed.card = no_model_card(offers, searching=True)
-                self._chat.request_paint()
-        self.feed.card = no_model_card(offers, searching=False)
-        self._chat.request_paint()
+                self._show_offers(offers, searching=True)
+        self._show_offers(offers, searching=False)
 
-    async def close(self) -> None:
-        for worker in self._workers:
-            worker.cancel()
-        await self.session.aclose()
-        self.session.listeners.remove(self._listen)
+    def _show_offers(self, offers: list[Offer], *, searching: bool) -> None:
+        self.feed.show_card(no_model_card(offers, searching=searching))
+        self.session.changed()

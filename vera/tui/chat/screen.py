@@ -14,21 +14,25 @@ from textual.screen import Screen
 from textual.widgets import Static
 
 from vera.errors import VeraError
+from vera.messages.events import Changed, Event, HandedBack, Reloaded
+from vera.messages.tooling import Prompt
 from vera.tui.chat import status
 from vera.tui.chat.approval import ApprovalPrompt
 from vera.tui.chat.completion import Completion
 from vera.tui.chat.composer import Composer
-from vera.tui.chat.modes import Browse, Keys, Mode, Refusal
+from vera.tui.chat.key_modes import Browse, KeyMode, Keys, Refusal
 from vera.tui.chat.search import Search
 from vera.tui.text import MUTED, NOTHING, plain
-from vera.tui.transcript.items import notice
+from vera.tui.transcript.blocks import notice
 from vera.tui.transcript.pager import TOP, Pager
 
 if TYPE_CHECKING:
+    from vera.agent.session import Session
     from vera.tui.chat.controller import ChatController
 
 FRAME_SECONDS = 1 / 15
 HINT_SECONDS = 3.0
+LONG_TURN = 20.0  # seconds after which the user has probably looked away
 
 
 class ChatScreen(Screen[None]):
@@ -55,15 +59,63 @@ class ChatScreen(Screen[None]):
         self.prompt = ApprovalPrompt(self.composer, self._ask_why_not)
         self._activity, self._status = status.Line(id="activity"), status.Line(plain("ctx …", MUTED))
         self._leave = leave
-        self._mode: Mode | None = None
+        self._mode: KeyMode | None = None
         self._frame: asyncio.TimerHandle | None = None
         self._painted_at = 0.0
+        self._was_busy = False
         self._hint, self._hint_ends = "", 0.0
 
     def compose(self) -> ComposeResult:
         yield from (self.transcript, self._activity, self.prompt, self.completion)
         yield HorizontalGroup(Static("›", id="mark"), self.composer, id="box")
         yield self._status
+
+    def show(self, controller: "ChatController") -> None:
+        """Make this the session on screen."""
+        if self.controller:
+            self.controller.session.listeners.remove(self._listen)
+        self.controller, session = controller, controller.session
+        session.listeners.append(self._listen)
+        session.approver = self.prompt.ask
+        self.transcript.blocks, self.composer.past = controller.feed.blocks, controller.history
+        self.completion.folder, self.completion.commands = session.folder, controller.commands()
+        self._listen(Reloaded())
+        self._listen(Changed())
+        self.stop_waiting()
+
+    def stop_waiting(self) -> None:
+        self.opened.set()
+
+    def _listen(self, event: Event) -> None:
+        match event:
+            case Changed() if self.controller:
+                self._follow_theme(self.controller)
+                self._ring_when_done(self.controller.session)
+            case HandedBack():
+                self.composer.hand_back([prompt.text for prompt in event.prompts], event.refused)
+            case Reloaded():
+                self.end_mode()
+                self.transcript.go_to(None)
+        self.request_paint()
+
+    def _follow_theme(self, controller: "ChatController") -> None:
+        settings = controller.session.settings
+        if not controller.demo_label or settings.is_set("theme"):
+            self.app.theme = f"vera-{settings.config.theme}"
+
+    def _ring_when_done(self, session: "Session") -> None:
+        looked_away = not self.app.app_focus or time.monotonic() - session.busy_since > LONG_TURN
+        if looked_away and self._was_busy and not session.busy:
+            self.app.bell()
+        self._was_busy = session.busy
+
+    def rewound(self, result: tuple[str, str] | None) -> None:
+        """Takes the message that a rewind withdrew, if any, and its report."""
+        if result:
+            message, report = result
+            if message:
+                self.composer.hand_back([message])
+            self.say(report)
 
     def request_paint(self, delay: float = 0.0) -> None:
         """Paint soon, at most once a frame. Cheap enough to call for every token."""
@@ -80,7 +132,7 @@ class ChatScreen(Screen[None]):
             return
         controller.feed.sync()
         self.transcript.redraw()
-        self._status.show(status.setup(controller.session, controller.label), controller.usage())
+        self._status.show(status.setup(controller.session, controller.demo_label), controller.usage())
         self._activity.show(*self._doing(controller))
         if controller.session.busy and not self.prompt.approval:
             self.request_paint(status.SPIN_SECONDS)
@@ -180,7 +232,8 @@ class ChatScreen(Screen[None]):
         self.completion.close()
         if self.controller and self.composer.message.strip():
             shown = self.composer.text
-            self.controller.submit(self.composer.take(), shown)
+            text = self.composer.take()
+            self.controller.submit(Prompt(text, None if text[0] == shown[0] else ""))
             self.prompt.typed()
             self._hint_ends = 0.0
             self.transcript.go_to(None)
@@ -203,7 +256,7 @@ class ChatScreen(Screen[None]):
             self._leave_if_repeated("Press Ctrl+C again to quit.")
 
     def _end_of_input(self) -> None:
-        if self.controller and self.controller.session.busy and not self.controller.label:
+        if self.controller and self.controller.session.busy and not self.controller.demo_label:
             self._leave_if_repeated("Vera is working. Press Ctrl+D again to quit.")
         else:
             self._leave()
@@ -236,7 +289,7 @@ class ChatScreen(Screen[None]):
     def _browse(self) -> None:
         self._read(lambda: Browse(self.transcript))
 
-    def _read(self, begin: Callable[[], Mode]) -> None:
+    def _read(self, begin: Callable[[], KeyMode]) -> None:
         if self.prompt.approval:
             self.hint("Answer the question first.")
         else:

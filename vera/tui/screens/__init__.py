@@ -1,1 +1,1 @@
-"""The screens that slash commands open. `sheet`, `picker` and `cells` hold what they share."""
+"""The screens that slash commands open. `base`, `picker`, `page` and `widgets` hold what they share."""

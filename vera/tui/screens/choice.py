@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from textual.content import Content
 
 from vera.agent.session import Session
-from vera.config.overrides import value_of
+from vera.config.dotted import value_of
 from vera.tui.screens.picker import Picker
 from vera.tui.text import MUTED, NOTHING, plain, ticked
 

@@ -6,7 +6,7 @@ from textual.app import ComposeResult
 from textual.binding import BindingType
 
 from vera.tui.screens.base import BaseScreen, bind
-from vera.tui.transcript.items import Fixed, Item
+from vera.tui.transcript.blocks import Block, Fixed
 from vera.tui.transcript.pager import TOP, Pager
 from vera.tui.transcript.parts import words
 
@@ -26,9 +26,9 @@ class Reader(BaseScreen[None]):
         super().__init__(*trail)
         self._pager = Pager()
 
-    def read(self, *items: Item) -> None:
-        items[0].spaced = False
-        self._pager.items = list(items)
+    def read(self, *blocks: Block) -> None:
+        blocks[0].spaced = False
+        self._pager.blocks = list(blocks)
         self.action_top()
 
     def body(self) -> ComposeResult:

@@ -1,1 +1,1 @@
-"""Drawing the conversation: its items, their Markdown, and the pager that scrolls them."""
+"""Drawing the conversation: its blocks, their Markdown, and the pager that scrolls them."""

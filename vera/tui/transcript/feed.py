@@ -1,4 +1,4 @@
-"""The transcript's projection of the log: a session's events become the list of items on screen."""
+"""The transcript's projection of the log: a session's events become the list of blocks on screen."""
 
 import time
 from functools import partial
@@ -17,24 +17,24 @@ from vera.messages.entries import (
 )
 from vera.messages.events import Appended, Changed, Event, Notice, Reloaded, ToolProgress, ToolStarted
 from vera.text import one_line
-from vera.tui.chat.welcome import greeting
-from vera.tui.transcript.items import Fixed, Growing, Item, Message, Reasoning, Receipt, Result, Running, notice
+from vera.tui.transcript.blocks import Block, Fixed, Markdown, Reasoning, Receipt, Result, Running, UserMessage, notice
 from vera.tui.transcript.parts import Heading
+from vera.tui.transcript.welcome import greeting
 
 _ENDINGS = {"interrupted": "Interrupted.", "refused": "The model declined to go on."}
 
 
 class Feed:
-    """`items` holds what is settled and, after `sync`, what is still in progress behind it."""
+    """`blocks` holds what is settled and, after `sync`, what is still in progress behind it."""
 
     def __init__(self, session: Session) -> None:
         self._session = session
-        self.items: list[Item] = []
-        self.card: Item | None = None  # stands at the end while there is no model
+        self.blocks: list[Block] = []
+        self._card: Block | None = None  # stands at the end while there is no model
         self.wait: Retrying | CallProgress | None = None
         self.retry_at = 0.0
         self._settled = 0
-        self._reasoning, self._reply = Reasoning(), Growing()
+        self._reasoning, self._reply = Reasoning(), Markdown()
         self._running: dict[str, Running] = {}
         self._load()
 
@@ -71,9 +71,12 @@ class Feed:
             case Reloaded():
                 self._load()
 
+    def show_card(self, card: Block) -> None:
+        self._card = card
+
     def _drop_stream(self) -> None:
         if self._reasoning.text or self._reply.text:
-            self._reasoning, self._reply = Reasoning(), Growing()
+            self._reasoning, self._reply = Reasoning(), Markdown()
         self.wait = None
 
     def _add_entry(self, entry: Entry) -> None:
@@ -81,14 +84,14 @@ class Feed:
             case UserEntry(origin="vera"):
                 pass
             case UserEntry():
-                self.add(Message(entry))
+                self.add(UserMessage(entry))
             case AssistantEntry():
                 if entry.reasoning.strip():
                     self.add(reasoning := Reasoning(entry.reasoning))
                     reasoning.flipped = self._reasoning.flipped
                 self._drop_stream()
                 if entry.text.strip():
-                    self.add(Growing(entry.text))
+                    self.add(Markdown(entry.text))
                 if entry.finish in _ENDINGS:
                     self.add(notice(_ENDINGS[entry.finish]))
             case ResultEntry():
@@ -102,24 +105,24 @@ class Feed:
             case NoticeEntry():
                 self.add(notice(entry.text, entry.level))
 
-    def add(self, item: Item) -> None:
-        del self.items[self._settled :]
-        self._append(item)
+    def add(self, block: Block) -> None:
+        del self.blocks[self._settled :]
+        self._append(block)
         self._settled += 1
 
-    def _append(self, item: Item) -> None:
-        item.spaced = not (item.is_step and self.items and self.items[-1].is_step)
-        self.items.append(item)
+    def _append(self, block: Block) -> None:
+        block.spaced = not (block.is_step and self.blocks and self.blocks[-1].is_step)
+        self.blocks.append(block)
 
     def sync(self) -> None:
-        del self.items[self._settled :]
-        streams = (item for item in (self._reasoning, self._reply) if item.text and not item.text.isspace())
+        del self.blocks[self._settled :]
+        streams = (block for block in (self._reasoning, self._reply) if block.text and not block.text.isspace())
         queued = (
             Fixed(Heading("›", "muted", "", one_line(text, 300), "queued · ↑ edits")) for text in self._session.queued
         )
-        for item in (*streams, *self._running.values(), *queued):
-            self._append(item)
+        for block in (*streams, *self._running.values(), *queued):
+            self._append(block)
         if isinstance(self.wait, Retrying):
             self._append(notice(self.wait.reason, "warning"))
-        if self.card and not self._session.model:
-            self._append(self.card)
+        if self._card and not self._session.model:
+            self._append(self._card)

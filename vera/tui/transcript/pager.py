@@ -13,12 +13,12 @@ from textual.strip import Strip
 from textual.widget import Widget
 
 from vera.tui.theme import PALETTES
-from vera.tui.transcript.items import Item
+from vera.tui.transcript.blocks import Block
 from vera.tui.transcript.painter import Painter, marked
-from vera.tui.transcript.parts import Part, Row
+from vera.tui.transcript.parts import Part, Position
 from vera.tui.transcript.selection import Cell, Selection
 
-TOP: Row = (0, 0, 0)
+TOP: Position = (0, 0, 0)
 WHEEL_LINES = 3
 _SELECTED = Style(reverse=True)
 _FOUND = Style(bold=True, underline=True)
@@ -39,13 +39,13 @@ class Pager(Widget):
 
     def __init__(self, id: str | None = None) -> None:
         super().__init__(id=id)
-        self.items: list[Item] = []
+        self.blocks: list[Block] = []
         self.all_unfolded = False
         self.sought: re.Pattern[str] | None = None
-        self.found: Row | None = None
-        self.chosen: int | None = None  # the item that has a bar beside it
-        self._top: Row | None = None  # None follows the end
-        self._view: list[tuple[Row, Strip]] = []
+        self.found: Position | None = None
+        self.chosen: int | None = None  # the block that has a bar beside it
+        self._top: Position | None = None  # None follows the end
+        self._view: list[tuple[Position, Strip]] = []
         self._strips: list[Strip] = []
         self._painter: Painter | None = None
         self._pressed: Cell | None = None
@@ -67,21 +67,21 @@ class Pager(Widget):
         return self._painter
 
     def parts_of(self, index: int) -> Sequence[Part]:
-        item = self.items[index]
-        return item.parts(self.all_unfolded != item.flipped)
+        block = self.blocks[index]
+        return block.parts(self.all_unfolded != block.flipped)
 
-    def rows_from(self, start: Row) -> Iterator[tuple[Row, Strip]]:
+    def lines_from(self, start: Position) -> Iterator[tuple[Position, Strip]]:
         draw = self.painter.draw
-        for index in range(start[0], len(self.items)):
+        for index in range(start[0], len(self.blocks)):
             parts = self.parts_of(index)
             for part in range(start[1] if index == start[0] else 0, len(parts)):
                 for line, strip in enumerate(draw(parts[part])):
                     if (index, part, line) >= start:
                         yield (index, part, line), strip
 
-    def _rows_before(self, end: Row) -> Iterator[tuple[Row, Strip]]:
+    def _lines_before(self, end: Position) -> Iterator[tuple[Position, Strip]]:
         draw = self.painter.draw
-        for index in reversed(range(min(end[0] + 1, len(self.items)))):
+        for index in reversed(range(min(end[0] + 1, len(self.blocks)))):
             parts = self.parts_of(index)
             for part in reversed(range(min(end[1] + 1, len(parts)) if index == end[0] else len(parts))):
                 for line, strip in reversed(list(enumerate(draw(parts[part])))):
@@ -89,16 +89,16 @@ class Pager(Widget):
                         yield (index, part, line), strip
 
     def redraw(self) -> None:
-        """Look at the items again, and repaint the lines that differ."""
+        """Look at the blocks again, and repaint the lines that differ."""
         height = self.size.height
         if not height:
             return
         if self._top is not None:
-            self._view = list(islice(self.rows_from(self._top), height + 1))
+            self._view = list(islice(self.lines_from(self._top), height + 1))
             if len(self._view) <= height:
                 self._anchor(None)
         if self._top is None:
-            self._view = list(islice(self._rows_before((len(self.items), 0, 0)), height))[::-1]
+            self._view = list(islice(self._lines_before((len(self.blocks), 0, 0)), height))[::-1]
         del self._view[height:]
         strips = [self._decorated(row, strip) for row, strip in self._view]
         strips += [self.painter.blank] * (height - len(strips))
@@ -107,8 +107,8 @@ class Pager(Widget):
         if changed:
             self.refresh(Region(0, changed[0], self.size.width, changed[-1] - changed[0] + 1))
 
-    def _decorated(self, row: Row, strip: Strip) -> Strip:
-        if row[0] == self.chosen and row[1] >= self.items[row[0]].spaced:
+    def _decorated(self, row: Position, strip: Strip) -> Strip:
+        if row[0] == self.chosen and row[1] >= self.blocks[row[0]].spaced:
             strip = self.painter.barred(strip)
         if self.sought:
             text = strip.text
@@ -131,14 +131,14 @@ class Pager(Widget):
     def on_resize(self) -> None:
         self.redraw()
 
-    def _anchor(self, top: Row | None) -> None:
+    def _anchor(self, top: Position | None) -> None:
         if (top is None) != self.at_end:
             self.post_message(self.Moved())
         self._top = top
 
-    def go_to(self, top: Row | None, *, lines_above: int = 0) -> None:
+    def go_to(self, top: Position | None, *, lines_above: int = 0) -> None:
         """Show `top` with that many lines above it; None follows the end."""
-        if top and (above := list(islice(self._rows_before(top), lines_above))):
+        if top and (above := list(islice(self._lines_before(top), lines_above))):
             top = above[-1][0]
         self._anchor(top)
         self.redraw()
@@ -153,19 +153,19 @@ class Pager(Widget):
         self.move(pages * max(self.size.height - 2, 1))
 
     def choose(self, index: int) -> None:
-        """Mark an item, and scroll no further than it takes to show it, or else its start."""
-        self.chosen, start = index, (index, int(self.items[index].spaced), 0)
+        """Mark a block, and scroll no further than it takes to show it, or else its start."""
+        self.chosen, start = index, (index, int(self.blocks[index].spaced), 0)
         self.redraw()
         if self._view and start < self._view[0][0]:
             self.go_to(start)
         elif self._view and index >= self.last_in_sight:
-            rows = [row for row, _ in islice(self.rows_from(start), self.size.height) if row[0] == index]
+            rows = [row for row, _ in islice(self.lines_from(start), self.size.height) if row[0] == index]
             if rows[-1] > self._view[-1][0]:
                 self.go_to(start, lines_above=self.size.height - len(rows))
 
     def flip(self, index: int) -> None:
-        """Unfold one item, or fold it again. What is above it stays where it is."""
-        self.items[index].flipped ^= True
+        """Unfold one block, or fold it again. What is above it stays where it is."""
+        self.blocks[index].flipped ^= True
         if self._view:
             folded_away = self._view[0][0][:2] >= (index, len(self.parts_of(index)))
             self._anchor((index, 0, 0) if folded_away else self._view[0][0])
@@ -173,8 +173,8 @@ class Pager(Widget):
     def unfold_all(self) -> None:
         """Unfold everything, or fold it again."""
         self.all_unfolded = not self.all_unfolded
-        for item in self.items:
-            item.flipped = False
+        for block in self.blocks:
+            block.flipped = False
         self.redraw()
 
     def on_mouse_scroll_up(self) -> None:
@@ -204,9 +204,9 @@ class Pager(Widget):
     def on_mouse_up(self, event: events.MouseUp) -> None:
         """A drag selects and copies; a click folds or unfolds."""
         self.release_mouse()
-        self.redraw()  # the items may have changed since the last frame
+        self.redraw()  # the blocks may have changed since the last frame
         if self._selection:
-            self.post_message(self.Selected(self._selection.text(self.rows_from(self._selection.first))))
+            self.post_message(self.Selected(self._selection.text(self.lines_from(self._selection.first))))
         elif self._pressed and 0 <= event.y < len(self._view):
             self.flip(self._view[event.y][0][0])
         self._pressed = self._selection = None

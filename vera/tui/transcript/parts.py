@@ -66,7 +66,7 @@ class Diff:
 
 
 Part = Words | Heading | Prose | Code | Diff
-Row = tuple[int, int, int]  # item, part, line: a place that stays true when anything else grows or folds
+Position = tuple[int, int, int]  # block, part, line: a place that stays true when anything else grows or folds
 GAP = Words("")
 
 

@@ -6,22 +6,22 @@ from textwrap import dedent
 from textual.strip import Strip
 
 from vera.tui.transcript.painter import MARGIN
-from vera.tui.transcript.parts import Row
+from vera.tui.transcript.parts import Position
 
-Cell = tuple[Row, int]
+Cell = tuple[Position, int]
 
 
 class Selection:
     def __init__(self, one: Cell, other: Cell) -> None:
         (self.first, self._start), (self._last, self._end) = sorted((one, other))
 
-    def span(self, row: Row, width: int) -> tuple[int, int] | None:
+    def span(self, row: Position, width: int) -> tuple[int, int] | None:
         """The columns that are selected in `row`."""
         if not self.first <= row <= self._last:
             return None
         return max(self._start if row == self.first else 0, MARGIN), self._end + 1 if row == self._last else width
 
-    def text(self, rows: Iterable[tuple[Row, Strip]]) -> str:
+    def text(self, rows: Iterable[tuple[Position, Strip]]) -> str:
         """`rows` start at `first`, and may go on past the selection."""
         lines = []
         for row, strip in rows:

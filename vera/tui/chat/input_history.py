@@ -11,7 +11,7 @@ from vera.files import private_folder, replace_file
 KEPT = 200
 
 
-class History:
+class InputHistory:
     """Holds whole texts, so a folded paste comes back with everything in it."""
 
     def __init__(self, path: Path | None = None) -> None:

@@ -6,13 +6,13 @@ from pathlib import Path
 from vera import __version__
 from vera.config.units import round_size
 from vera.providers.discovery import Offer
-from vera.tui.transcript.items import Fixed, Item
+from vera.tui.transcript.blocks import Block, Fixed
 from vera.tui.transcript.parts import GAP, Heading, Part, Words
 
 OFFERS_SHOWN = 4
 
 
-def greeting(folder: Path) -> Item:
+def greeting(folder: Path) -> Block:
     place = f"~/{folder.relative_to(Path.home())}".removesuffix("/.") if folder.is_relative_to(Path.home()) else folder
     return Fixed(
         Heading("◆", "primary", "Vera", str(place), __version__),
@@ -20,7 +20,7 @@ def greeting(folder: Path) -> Item:
     )
 
 
-def no_model_card(offers: Sequence[Offer], *, searching: bool) -> Item:
+def no_model_card(offers: Sequence[Offer], *, searching: bool) -> Block:
     found: list[Part] = [
         Heading("·", "muted", "", offer.ref, f"{round_size(offer.window)} window" if offer.window else "")
         for offer in offers[:OFFERS_SHOWN]

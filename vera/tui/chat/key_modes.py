@@ -10,7 +10,7 @@ from vera.tui.transcript.pager import Pager
 Keys = dict[str, Callable[[], object]]
 
 
-class Mode:
+class KeyMode:
     title = ""  # stands over the composer...
     guide = ""  # ...with this to its right
 
@@ -25,7 +25,7 @@ class Mode:
         raise NotImplementedError
 
 
-class Refusal(Mode):
+class Refusal(KeyMode):
     """Takes the reason for saying no to a tool call."""
 
     def __init__(self, prompt: ApprovalPrompt, composer: Composer) -> None:
@@ -41,7 +41,7 @@ class Refusal(Mode):
         self._prompt.await_reason(False)
 
 
-class Browse(Mode):
+class Browse(KeyMode):
     """Steps through whatever folds, from the last one in sight, to open one at a time."""
 
     guide = "↑↓ move · Enter opens or folds · Esc closes"
@@ -49,15 +49,15 @@ class Browse(Mode):
     def __init__(self, pager: Pager) -> None:
         self._pager = pager
         last = pager.last_in_sight
-        self._choose([*range(last, -1, -1), *range(last + 1, len(pager.items))])
+        self._choose([*range(last, -1, -1), *range(last + 1, len(pager.blocks))])
         self.title = "Nothing is folded yet" if pager.chosen is None else "Results and receipts"
 
     def keys(self) -> Keys:
         return {"up": self._older, "tab": self._older, "down": self._newer, "enter": self._flip}
 
     def _choose(self, indexes: Iterable[int]) -> None:
-        items = self._pager.items
-        index = next((index for index in indexes if index < len(items) and items[index].folds), None)
+        blocks = self._pager.blocks
+        index = next((index for index in indexes if index < len(blocks) and blocks[index].folds), None)
         if index is not None:
             self._pager.choose(index)
 
@@ -65,11 +65,11 @@ class Browse(Mode):
         self._choose(reversed(range(self._pager.chosen or 0)))
 
     def _newer(self) -> None:
-        self._choose(range((self._pager.chosen or 0) + 1, len(self._pager.items)))
+        self._choose(range((self._pager.chosen or 0) + 1, len(self._pager.blocks)))
 
     def _flip(self) -> None:
         index = self._pager.chosen
-        if index is not None and index < len(self._pager.items):  # a running call may have gone
+        if index is not None and index < len(self._pager.blocks):  # a running call may have gone
             self._pager.flip(index)
             self._pager.choose(index)
 

@@ -81,7 +81,7 @@ class Vera:
 
 
 @pytest.fixture
-def launch(home, folder, serve):
+def launch(home, folder, serve, monkeypatch):
     """`answer` and further keywords, such as `config`, go to `serve`. `prepare` gets the session as it opens."""
 
     @asynccontextmanager
@@ -93,7 +93,7 @@ def launch(home, folder, serve):
             return session
 
         server, app = serve(answer, **options), VeraApp(open_session)
-        app.local_servers = local_servers
+        monkeypatch.setattr("vera.providers.discovery.USUAL_LOCAL_SERVERS", local_servers)
         async with app.run_test(size=size, notifications=True) as pilot:
             vera = Vera(app, pilot, server)
             await vera.until(lambda: app.chat.controller or not wait)

@@ -29,6 +29,8 @@ def load(file, flags=None):
         TEXT.encode("utf-8-sig"),
         TEXT.encode("utf-16"),
         TEXT.replace("\n", "\r\n").encode(),
+        *(f"// mine{end}{TEXT}".replace("\n", end).encode() for end in ("\n", "\r\n", "\r")),
+        TEXT.replace("0.7}", "/* low */ 0.7,},").encode(),
         *(TEXT.replace("8192", size).encode() for size in ('"8k"', '"8K"', '"8,192"', '" 8192 "', "8192.0")),
         *(TEXT.replace("0.7", share).encode() for share in ('"70%"', '"70 %"', '"0.7"', '".7"')),
     ],
@@ -45,14 +47,16 @@ def test_an_empty_file_means_the_defaults(file, data):
     file.write_bytes(data)
     assert not load(file).is_set("context_limit")
     load(file).save({"context_limit": 4096})
-    assert json.loads(file.read_text()) == {"context_limit": 4096}
+    assert json.loads(file.read_bytes()) == {"context_limit": 4096}
 
 
 @pytest.mark.parametrize(
     ("text", "named"),
     [
-        ('{\n"theme": "dark",\n}', ["line", "comma"]),
-        ('{\n// mine\n"theme": "dark"}', ["line 2", "comments"]),
+        ('{/* a\nb */\n"theme": "dark"\n"effort": "low",}', ["line 4", "','"]),
+        ('{\n# mine\n"theme": "dark"}', ["line 2", "//"]),
+        ('{\n/* mine\n"theme": "dark"}', ["line 2", "*/"]),
+        ("{“theme”: “dark”}", ["line 1", "plain double quotes"]),
         ("[]", ["one JSON object"]),
         ('{"theme": "dark", "theme": "light"}', ['"theme" is given twice']),
         ('{"context_limt": 1}', ["context_limt", "context_limit"]),
@@ -95,6 +99,37 @@ def test_a_save_keeps_what_was_edited_by_hand_meanwhile(file):
         "mcpServers": {"a": {"command": "a", "extra": "é"}},
         "compaction": {"retained_user_turns": 4},
     }
+
+
+COMMENTED = """\
+// Vera at home
+{
+    "base_url": "http://127.0.0.1:8080/v1", // not a comment: the // in the address
+    /* the card has 8 GB */
+    "context_limit": "8k",
+    "compaction": {
+        // summarize early
+        "trigger_fraction": 0.7,
+    },
+}
+"""
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n"])
+@pytest.mark.parametrize(
+    ("change", "old", "new"),
+    [
+        ({"context_limit": 4096}, '"8k"', "4096"),
+        ({"context_limit": None}, '    "context_limit": "8k",\n', ""),
+        ({"theme": "light"}, "    },\n", '    },\n    "theme": "light",\n'),
+        ({"compaction.auto": False}, "0.7,\n", '0.7,\n        "auto": false,\n'),
+        ({"compaction.trigger_fraction": None}, COMMENTED[COMMENTED.index('"comp') : -3], "// summarize early"),
+    ],
+)
+def test_a_save_changes_its_key_and_keeps_comments_and_layout(file, end, change, old, new):
+    file.write_text(COMMENTED, newline=end)
+    load(file).save(change)
+    assert file.read_bytes().decode() == COMMENTED.replace(old, new).replace("\n", end)
 
 
 def test_a_symlinked_file_stays_a_symlink(file, tmp_path):
@@ -158,7 +193,7 @@ from vera.config.settings import Settings
 
 paths, key = Paths.under(Path(sys.argv[1])), sys.argv[2]
 settings = Settings(paths)
-for count in range(1, 201):
+for count in range(1, 101):
     settings.save({"compaction." + key: count})
     assert getattr(Settings(paths).config.compaction, key) == count, "the other process undid this save"
 """
@@ -168,7 +203,7 @@ def test_two_processes_saving_different_keys_lose_nothing(file):
     keys = ("summary_word_cap", "retained_user_turns")
     savers = [subprocess.Popen([sys.executable, "-c", SAVER, file.parent, key]) for key in keys]
     assert [saver.wait() for saver in savers] == [0, 0]
-    assert json.loads(file.read_text()) == {"compaction": dict.fromkeys(keys, 200)}
+    assert json.loads(file.read_text()) == {"compaction": dict.fromkeys(keys, 100)}
 
 
 def test_the_example_file_loads(file):

@@ -3,39 +3,32 @@
 import fcntl
 import json
 import os
-from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from vera.config import jsonc
 from vera.errors import ConfigError
 from vera.files import private_folder, replace_file
 
 MAX_BYTES = 1024**2
 
 
-def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    if repeated := [key for key, count in Counter(key for key, _ in pairs).items() if count > 1]:
-        raise ValueError(f'the key "{repeated[0]}" is given twice; keep one')
-    return dict(pairs)
-
-
-def read_object(path: Path) -> dict[str, Any]:
-    """The file's top-level object; empty if the file is missing or blank."""
+def _read(path: Path) -> tuple[dict[str, Any], str, str]:
+    """The file's top-level object, its text and its encoding."""
     try:
         with path.open("rb") as file:
             data = file.read(MAX_BYTES + 1)
         if len(data) > MAX_BYTES:
             raise ValueError("the file is larger than 1 MB")
-        value = json.loads(data, object_pairs_hook=_without_repeats)
+        text = data.decode(encoding := json.detect_encoding(data))
+        value = jsonc.parse(text)
     except FileNotFoundError:
-        return {}
+        return {}, "", "utf-8"
     except OSError as error:
         raise ConfigError(f"{path}: {error.strerror}") from None
     except json.JSONDecodeError as error:
-        if not error.doc.strip():
-            return {}
         raise ConfigError(f"{path}, line {error.lineno}, column {error.colno}: {_cause(error)}") from None
     except UnicodeDecodeError as error:
         line = error.object[: error.start].count(b"\n") + 1
@@ -44,16 +37,23 @@ def read_object(path: Path) -> dict[str, Any]:
         raise ConfigError(f"{path}: {error}") from None
     if not isinstance(value, dict):
         raise ConfigError(f"{path}: the file must hold one JSON object, in braces")
-    return value
+    return value, text, encoding
 
 
 def _cause(error: json.JSONDecodeError) -> str:
-    before, after = error.doc[: error.pos].rstrip(), error.doc[error.pos :]
-    if before.endswith(",") and after.startswith(("}", "]")):
-        return f"JSON allows no trailing comma before {after[0]}"
-    if after.startswith(("//", "/*", "#")):
-        return "JSON allows no comments"
+    rest = error.doc[error.pos :]
+    if rest.startswith("#"):
+        return "a comment starts with //, not #"
+    if rest.startswith("/*"):
+        return "this comment has no */ to end it"
+    if rest.startswith(("'", "“", "”")):
+        return f'text goes between plain double quotes ("), not {rest[0]}'
     return error.msg
+
+
+def read_object(path: Path) -> dict[str, Any]:
+    """The file's top-level object; empty if the file is missing or blank."""
+    return _read(path)[0]
 
 
 @contextmanager
@@ -64,10 +64,9 @@ def editing(path: Path) -> Iterator[dict[str, Any]]:
         lock = os.open(private_folder(Path(os.path.realpath(path)).parent), os.O_RDONLY)
         try:
             fcntl.flock(lock, fcntl.LOCK_EX)
-            values = read_object(path)
+            values, text, encoding = _read(path)
             yield values
-            text = json.dumps(values, indent=2, ensure_ascii=False) + "\n"
-            replace_file(path, text.encode(errors="backslashreplace"))
+            replace_file(path, jsonc.updated(text, values).encode(encoding, errors="backslashreplace"))
         finally:
             os.close(lock)
     except OSError as error:

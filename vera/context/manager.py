@@ -19,7 +19,7 @@ from vera.context.report import Report, build_report
 from vera.context.state import ContextState, Preamble, Snapshot
 from vera.context.tokens import guess
 from vera.errors import ContextError, ModelError
-from vera.messages.chat import Request
+from vera.messages.chat import ModelInfo, Request
 from vera.messages.entries import CompactionEntry, InstructionsEntry, PinEntry, RestoreEntry, UnpinEntry, UserEntry
 
 
@@ -41,6 +41,14 @@ class ContextManager:
     @property
     def instructions(self) -> str:
         return self._state.preamble.system
+
+    @property
+    def preamble(self) -> Preamble:
+        return self._state.preamble
+
+    @property
+    def model_info(self) -> ModelInfo:
+        return self._state.model_info
 
     def replace_preamble(self, preamble: Preamble) -> None:
         if preamble != self._state.preamble:

@@ -147,11 +147,16 @@ class ContextState:
         return model.ref if (model := self._model()) else ""
 
     @property
-    def policy(self) -> Policy:
+    def model_info(self) -> ModelInfo:
         info = model.info if (model := self._model()) else ModelInfo()
         if self.suspected_limit and self.suspected_limit < (info.window or self.suspected_limit + 1):
-            info = ModelInfo(self.suspected_limit, "an overflow error")
-        return resolve(self.settings.config, self.settings.temporary, info.window, info.source)
+            return ModelInfo(self.suspected_limit, "an overflow error")
+        return info
+
+    @property
+    def policy(self) -> Policy:
+        info = self.model_info
+        return resolve(self.settings.config_for(self.model_ref), self.settings.temporary, info.window, info.source)
 
     @property
     def preamble_sizes(self) -> tuple[int, int]:

@@ -40,6 +40,17 @@ class Project:
         """The home folder and its ancestors hold too much to be treated as a project."""
         return _holds_home(self.root)
 
+    def branch(self) -> str:
+        """Empty outside a repository; the start of the commit's id where no branch is checked out."""
+        git = self.root / ".git"
+        try:
+            if git.is_file():  # a worktree or a submodule
+                git = self.root / git.read_text(errors="replace").removeprefix("gitdir:").strip()
+            head = (git / "HEAD").read_text(errors="replace").strip() if (git / "HEAD").is_file() else ""
+        except (OSError, ValueError):
+            return ""
+        return head.removeprefix("ref: refs/heads/") if head.startswith("ref:") else head[:7]
+
     def holds(self, path: str | Path) -> bool:
         return within(path, self.root) and not self.is_too_wide
 

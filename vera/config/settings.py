@@ -1,13 +1,13 @@
 """The layers of configuration: flags, over variables, over a model's block, over the rest of the file."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from vera.config.dotted import value_of
 from vera.config.jsonfile import editing, read_object
 from vera.config.paths import Paths
-from vera.config.schema import Config, Strategy, validate
+from vera.config.schema import Config, McpServerConfig, Strategy, validate
 from vera.config.variables import read_variables
 
 
@@ -53,6 +53,7 @@ class Settings:
         self.temporary = Temporary()
         self._flags = {key: value for key, value in (flags or {}).items() if value is not None}
         self._variables = read_variables() if use_variables else {}
+        self._added_servers: dict[str, McpServerConfig] = {}
         self._load(read_object(paths.config))
 
     def _resolve(self, stored: dict[str, Any]) -> tuple[Config, Config, dict[str, Config]]:
@@ -71,7 +72,7 @@ class Settings:
             if layer:
                 values = _merged(values, layer)
                 config = validate(values, origin)
-        return config
+        return replace(config, mcp_servers=config.mcp_servers | self._added_servers)
 
     def _load(self, stored: dict[str, Any]) -> None:
         self.saved, self.config, self._for_models = self._resolve(stored)
@@ -106,6 +107,11 @@ class Settings:
                 _assign(stored, key, value)
             self._resolve(stored)
         self._load(stored)
+
+    def add_servers(self, servers: Mapping[str, McpServerConfig]) -> None:
+        """An editor's MCP servers. They replace the file's of the same name, and are never saved."""
+        self._added_servers |= servers
+        self._load(self._stored)
 
     def release(self, *keys: str) -> None:
         """Stop a flag or variable from overruling these top-level keys: the user has since chosen otherwise."""

@@ -8,7 +8,7 @@ import sys
 
 from mcp.server.mcpserver import Context, Image, MCPServer
 
-server = MCPServer("sample")
+server = MCPServer("sample", instructions="Add before you report.")
 
 
 @server.tool()

@@ -9,8 +9,11 @@ from pathlib import Path
 import pytest
 
 from tests.tools.kit import is_running, pid_in, until
+from tests.tools.mcp.session_server import SessionServer
 from vera.config.keys import variables_without_keys
 from vera.config.schema import McpServerConfig
+from vera.secrets.masking import MASK, Masker
+from vera.tools.mcp import connection
 from vera.tools.mcp import server as mcp_server
 from vera.tools.mcp.hub import McpHub
 
@@ -25,8 +28,9 @@ async def connect(kit):
 
     def connect(**servers):
         notices = []
-        configs = {name: McpServerConfig(**config) for name, config in servers.items()}
-        hubs.append(McpHub(configs, notices.append, variables_without_keys(kit.settings.config)))
+        kit.settings.add_servers({name: McpServerConfig(**config) for name, config in servers.items()})
+        configs, variables = kit.settings.config.mcp_servers, variables_without_keys(kit.settings.config)
+        hubs.append(McpHub(configs, notices.append, variables, roots=[kit.folder], mask=Masker(kit.settings).mask))
         hubs[-1].start()
         kit.open(mcp=hubs[-1])
         kit.hub = hubs[-1]
@@ -64,6 +68,7 @@ async def test_definitions_come_only_when_asked_for(kit, connect):
     assert kit.prepare("mcp_find", query="sum").approval is None
     found = await kit.run("mcp_find", query="sum numbers")
     assert found.text.startswith("sample/add: Sum two numbers.\narguments: {") and found.subject == "sample"
+    assert found.server == "sample" and found.text.endswith("Add before you report.")
     several = (await kit.run("mcp_find", query="region 17 sales")).text
     assert several.startswith("sample/report_17:") and several.count("arguments:") == 5
     assert (await kit.run("mcp_find", query="report_17")).text.count("arguments:") == 1
@@ -81,7 +86,7 @@ async def test_calls_over_stdio(kit, connect, monkeypatch, capfd):
         return await kit.run("mcp_call", name=f"sample/{tool}", arguments=arguments)
 
     added = await call("add", a=2, b=3)
-    assert (added.text, added.subject, added.effect) == ("5", "sample/add", "other")
+    assert (added.text, added.subject, added.effect, added.server) == ("5", "sample/add", "other", "sample")
     assert (await call("variable", name="PROVIDER_KEY")).text == "unset"
     assert (await call("variable", name="GIVEN")).text == "expanded/default"
     assert Path((await call("flood")).spill.path).read_text() == "line\n" * 300_000
@@ -104,6 +109,7 @@ async def test_a_call_asks_and_always_covers_that_one_tool(kit, connect):
     connect(sample=stuck(kit))
     action = kit.prepare("mcp_call", name="sample/add", arguments='{"a": 1}')
     assert (action.approval.title, action.approval.detail) == ("Call sample/add", '{\n  "a": 1\n}')
+    assert action.may_change_any_file
     kit.permissions.grant(action)
     assert kit.prepare("mcp_call", name="sample/add", arguments={"a": 2}).approval is None
     assert kit.prepare("mcp_call", name="sample/die").approval
@@ -117,6 +123,9 @@ async def test_a_server_that_is_missing_or_dies_gives_one_notice_each(kit, conne
         output = await kit.run("mcp_call", name=f"sample/{tool}")
         assert output.is_error and "sample is not available" in output.text
     assert len(notices) == 2 and "no-such-program" in notices[0] and "sample" in notices[1]
+    assert [server.state for server in kit.hub.servers] == ["failed", "failed"]
+    await kit.hub.servers[1].reconnect()
+    assert (await kit.run("mcp_call", name="sample/add", arguments={"a": 1, "b": 2})).text == "3"
 
 
 async def test_a_server_that_dies_while_idle_is_reported(kit, connect):
@@ -129,7 +138,7 @@ async def test_a_server_that_dies_while_idle_is_reported(kit, connect):
 
 
 async def test_a_server_that_hangs_gives_one_notice_and_is_ended(kit, connect, monkeypatch):
-    monkeypatch.setattr(mcp_server, "START_SECONDS", 0.5)
+    monkeypatch.setattr(connection, "START_SECONDS", 0.5)
     notices = connect(stuck=stuck(kit))
     assert "did not answer" in (await kit.run("mcp_find")).text
     server = await pid_in(kit.folder / "pid")
@@ -149,7 +158,7 @@ async def test_a_notice_never_holds_a_servers_key(kit, connect):
     leaky = {"command": "sh", "args": ["-c", 'echo "bad key $KEY" >&2'], "env": {"KEY": "sk-very-secret"}}
     notices = connect(leaky=leaky, unset={"command": "${NO_SUCH_VARIABLE}"})
     assert (await kit.run("mcp_find")).is_error
-    assert "bad key [hidden]" in min(notices) and "NO_SUCH_VARIABLE is not set" in max(notices)
+    assert f"bad key {MASK}" in min(notices) and "NO_SUCH_VARIABLE is not set" in max(notices)
 
 
 async def test_calls_over_http_until_the_server_dies(kit, connect, http_server, monkeypatch):
@@ -165,3 +174,56 @@ async def test_calls_over_http_until_the_server_dies(kit, connect, http_server, 
     http_server.wait()
     assert "web is not available" in (await kit.run("mcp_call", name="web/add")).text
     assert len(notices) == 2
+
+
+@pytest.fixture
+def sessions():
+    with SessionServer() as server:
+        yield server
+
+
+async def echo(kit):
+    return await kit.run("mcp_call", name="web/echo", arguments={"text": "hello"})
+
+
+@pytest.mark.parametrize(("status", "before"), [(404, "tools/list"), (404, "tools/call"), (400, "tools/list")])
+async def test_a_forgotten_session_is_begun_again_and_the_call_runs_once(kit, connect, sessions, status, before):
+    notices = connect(web={"url": sessions.url})
+    assert (await echo(kit)).text == "hello"
+    sessions.unknown_status, sessions.forget_before = status, before
+    assert (await echo(kit)).text == "hello"
+    assert (sessions.begun, sessions.calls, notices) == (2, 2, [])
+
+
+async def test_a_server_that_forgets_every_session_is_an_error_not_a_loop(kit, connect, sessions):
+    connect(web={"url": sessions.url})
+    sessions.always_forgets = True
+    assert (await echo(kit)).is_error and sessions.begun == 2
+
+
+async def test_a_server_on_the_network_is_used_again_once_it_is_back(kit, connect, sessions):
+    notices = connect(web={"url": sessions.url})
+    await echo(kit)
+    sessions.is_down = True
+    assert (await echo(kit)).is_error and (await echo(kit)).is_error
+    sessions.is_down = False
+    assert (await echo(kit)).text == "hello" and len(notices) == 1
+
+
+async def test_a_server_on_this_machine_is_not_reached_through_a_proxy(kit, connect, sessions, monkeypatch):
+    with SessionServer() as proxy:
+        for name in ("NO_PROXY", "no_proxy"):
+            monkeypatch.delenv(name, raising=False)
+        for name in ("HTTP_PROXY", "http_proxy"):
+            monkeypatch.setenv(name, proxy.url.removesuffix("/mcp"))
+        connect(web={"url": sessions.url, "headers": {"Authorization": "Bearer private"}})
+        assert (await echo(kit)).text == "hello"
+        assert (sessions.begun, proxy.begun) == (1, 0)
+
+
+async def test_the_project_is_the_root_unless_the_arguments_name_a_folder(kit, connect):
+    script = str(Path(__file__).with_name("roots_server.py"))
+    command = {"command": sys.executable, "cwd": str(kit.root)}
+    connect(free=command | {"args": [script]}, chosen=command | {"args": [script, "./project"]})
+    assert (await kit.run("mcp_call", name="free/roots")).text == kit.folder.as_uri()
+    assert (await kit.run("mcp_call", name="chosen/roots")).text == "none offered"

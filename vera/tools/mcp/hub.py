@@ -2,15 +2,17 @@
 
 import asyncio
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from difflib import get_close_matches
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from vera.config.schema import McpServerConfig
 from vera.messages.tooling import ToolOutput
 from vera.text import encodable, one_line
 from vera.tools.action import Action, Progress, ToolError
+from vera.tools.mcp.connector import Surroundings
 from vera.tools.mcp.results import to_output
 from vera.tools.mcp.server import McpServer
 from vera.tools.recall.ranking import Ranking
@@ -21,7 +23,8 @@ if TYPE_CHECKING:
     from mcp.types import Tool as McpTool
 
 FOUND_TOOLS = 5
-_WAIT_FOR_OTHERS = 3
+_WAIT_FOR_OTHERS = 3  # seconds
+_LONGEST_INSTRUCTIONS = 2000  # characters
 
 
 class FindArguments(Arguments):
@@ -35,30 +38,34 @@ class CallArguments(Arguments):
 
 class McpHub:
     def __init__(
-        self, servers: Mapping[str, McpServerConfig], notify: Callable[[str], None], variables: Mapping[str, str]
+        self,
+        servers: Mapping[str, McpServerConfig],
+        notify: Callable[[str], None],
+        variables: Mapping[str, str],
+        *,
+        roots: Sequence[Path] = (),
+        mask: Callable[[str], str] = str,
     ) -> None:
-        self._servers = {
-            name: McpServer(name, config, notify, variables)
-            for name, config in sorted(servers.items())
-            if not config.disabled
-        }
+        surroundings = Surroundings(variables, roots, mask)
+        self.servers = [McpServer(name, servers[name], surroundings, notify) for name in sorted(servers)]
+        self._enabled = {server.name: server for server in self.servers if not server.config.disabled}
 
     @property
     def names(self) -> list[str]:
-        return list(self._servers)
+        return list(self._enabled)
 
     def start(self) -> None:
         """Returns at once. Starting again does nothing."""
-        for server in self._servers.values():
+        for server in self._enabled.values():
             server.start()
 
     async def aclose(self) -> None:
-        await asyncio.gather(*(server.aclose() for server in self._servers.values()))
+        await asyncio.gather(*(server.aclose() for server in self._enabled.values()))
 
     def tools(self) -> list[Tool[Any]]:
-        if not self._servers:
+        if not self._enabled:
             return []
-        names = one_line(", ".join(self._servers), 400)
+        names = one_line(", ".join(self._enabled), 400)
         find = f"Get definitions of tools on the user's MCP servers ({names}) by query words. No query lists all names."
         call = "Call an MCP tool by its SERVER/TOOL name. Get its definition from mcp_find first."
         return [
@@ -80,18 +87,19 @@ class McpHub:
             result = await server.call(tool, json.loads(shown), progress)
             output = await asyncio.to_thread(to_output, result, workspace.conversation.outputs)
             if output.is_error and _lacks_arguments(definition, arguments or {}):
-                return replace(output, text=f"{output.text}\n\n{_describe(server, definition)}")
-            return output
+                output = replace(output, text=f"{output.text}\n\n{_describe(server, definition)}")
+            return replace(output, server=server.name)
 
-        return Action(call, subject=subject, question=workspace.permissions.to_call(subject, shown))
+        question = workspace.permissions.to_call(subject, shown)
+        return Action(call, subject=subject, question=question, may_change_any_file=True)
 
     def _resolve(self, name: str) -> tuple[McpServer, str]:
-        for server in reversed(self._servers.values()):  # "a/b" before "a"
+        for server in reversed(self._enabled.values()):  # "a/b" before "a"
             if name.startswith(f"{server.name}/"):
                 return server, name.removeprefix(f"{server.name}/")
-        if len(self._servers) == 1:
-            return next(iter(self._servers.values())), name
-        raise ToolError(f"The name must be SERVER/TOOL, where SERVER is one of {', '.join(self._servers)}.")
+        if len(self._enabled) == 1:
+            return next(iter(self._enabled.values())), name
+        raise ToolError(f"The name must be SERVER/TOOL, where SERVER is one of {', '.join(self._enabled)}.")
 
     async def _find(self, query: str) -> ToolOutput:
         found, problems = await self._catalogue()
@@ -102,17 +110,19 @@ class McpHub:
                 ranking.add((server, tool), about.encode(), favoured=tool.name.lower() in query.lower())
         if best := [hit.source for hit in ranking.best()]:
             exact = [(server, tool) for server, tool in best if query in (tool.name, f"{server.name}/{tool.name}")]
-            servers, parts = [best[0][0]], [_describe(server, tool) for server, tool in exact or best]
+            servers = list(dict.fromkeys(server for server, _ in exact or best))
+            parts = [_describe(server, tool) for server, tool in exact or best]
         else:
             servers = list(found)
-            parts = ["No tool matches. These are all of them."] * bool(query and found)
+            parts = ["No tool matches. These are all of them."] if query and found else []
             parts += [f"{server.name}: {', '.join(tool.name for tool in tools)}" for server, tools in found.items()]
-        subject = servers[0].name if len(servers) == 1 else ""
-        return ToolOutput(encodable("\n\n".join(parts + problems)), is_error=not found, subject=subject)
+        parts += [_instructions(server) for server in servers if server.instructions]
+        name = servers[0].name if len(servers) == 1 else ""
+        return ToolOutput(encodable("\n\n".join(parts + problems)), is_error=not found, subject=name, server=name)
 
     async def _catalogue(self) -> tuple[dict[McpServer, list["McpTool"]], list[str]]:
         """The tools of each server that answers. One that hangs does not hold up the others for long."""
-        asked = {asyncio.ensure_future(server.tools()): server for server in self._servers.values()}
+        asked = {asyncio.ensure_future(server.tools()): server for server in self._enabled.values()}
         try:
             waiting = set(asked)
             while waiting and not any(task.done() and not task.exception() for task in asked):
@@ -148,3 +158,9 @@ def _lacks_arguments(tool: "McpTool", arguments: dict[str, Any]) -> bool:
 def _describe(server: McpServer, tool: "McpTool") -> str:
     schema = json.dumps(tool.input_schema, separators=(",", ":"), ensure_ascii=False)
     return f"{server.name}/{tool.name}: {(tool.description or '').strip()}\narguments: {schema}"
+
+
+def _instructions(server: McpServer) -> str:
+    text = server.instructions
+    shown = text if len(text) <= _LONGEST_INSTRUCTIONS else f"{text[:_LONGEST_INSTRUCTIONS]}…"
+    return f"The server {server.name} says how to use its tools:\n{shown}"

@@ -1,121 +1,152 @@
-"""The connection to one MCP server. It lives in a task of its own, so no failure of it can reach a turn."""
+"""One MCP server: its state, the requests that Vera makes of it, and when it is connected anew."""
 
 import asyncio
-import importlib
-from collections.abc import AsyncIterator, Callable, Mapping
-from contextlib import asynccontextmanager, suppress
-from typing import TYPE_CHECKING, Any
+from collections.abc import Awaitable, Callable
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 from vera.config.schema import McpServerConfig
 from vera.text import one_line
 from vera.tools.action import Progress, ToolError
-from vera.tools.mcp.transport import Transport
+from vera.tools.mcp.connection import START_SECONDS, Connection
+from vera.tools.mcp.connector import Surroundings
 
 if TYPE_CHECKING:
     from mcp import Client
     from mcp.types import CallToolResult, Tool
 
-START_SECONDS = 30
+T = TypeVar("T")
+State = Literal["starting", "connected", "failed", "disabled"]
+
 CALL_SECONDS = 300
-_HEAD_START = 1
 _MOST_PAGES = 100
+_BAD_REQUEST = 400
+
+
+class _SessionLost(ToolError):
+    """The server no longer knows this connection's session, so it did not act on the request."""
 
 
 class McpServer:
     def __init__(
-        self, name: str, config: McpServerConfig, notify: Callable[[str], None], variables: Mapping[str, str]
+        self, name: str, config: McpServerConfig, surroundings: Surroundings, notify: Callable[[str], None]
     ) -> None:
         self.name = name
-        self._transport = Transport(config, variables, self._exited)
+        self.config = config
+        self.tool_names: list[str] | None = None  # as last listed
+        self._surroundings = surroundings
         self._notify = notify
-        self._task: asyncio.Task[None] | None = None
-        self._client: Client | None = None
-        self._needed = asyncio.Event()
-        self._settled = asyncio.Event()  # it is connected, or never will be
-        self._over = asyncio.Event()
-        self._problem = ""
+        self._connection: Connection | None = None
+        self._replacing = asyncio.Lock()
+        self._may_come_back = False  # a server on the network that has answered before
+        self._is_closed = False
 
-    def start(self) -> None:
-        self._task = self._task or asyncio.create_task(self._serve())
+    @property
+    def state(self) -> State:
+        if self.config.disabled:
+            return "disabled"
+        if self.problem:
+            return "failed"
+        return "connected" if self._connection and self._connection.client else "starting"
+
+    @property
+    def problem(self) -> str:
+        return self._connection.problem if self._connection else ""
+
+    @property
+    def instructions(self) -> str:
+        """What the server wants a model to know about using it."""
+        client = self._connection.client if self._connection and not self.problem else None
+        return (client.instructions or "").strip() if client else ""
+
+    def start(self) -> Connection:
+        self._connection = self._connection or Connection(self.config, self._surroundings, self._failed)
+        return self._connection
+
+    async def reconnect(self) -> None:
+        """End the connection and list the tools over a new one, or raise ToolError."""
+        await self._replace(self.start())
+        await self.tools()
 
     async def aclose(self) -> None:
-        self._problem = self._problem or f"MCP server {self.name} is closed."
-        self._over.set()
-        if self._task:
-            if not self._settled.is_set():
-                self._transport.terminate()
-                self._task.cancel()
-            await asyncio.wait([self._task])
-        self._settled.set()
+        self._is_closed = True
+        if self._connection:
+            await self._connection.aclose()
 
     async def tools(self) -> list["Tool"]:
         """Asked afresh each time, since a server's tools can change."""
-        tools: list[Tool] = []
-        async with self._connected(START_SECONDS) as client:
+
+        async def list_all(client: "Client") -> list["Tool"]:
+            tools: list[Tool] = []
             cursor = None
             for _ in range(_MOST_PAGES):
                 page = await client.list_tools(cursor=cursor)
                 tools += page.tools
                 if not (cursor := page.next_cursor):
                     break
+            return tools
+
+        tools = await self._request(list_all, START_SECONDS, is_well_formed=True)
+        self.tool_names = [tool.name for tool in tools]
         return tools
 
     async def call(self, tool: str, arguments: dict[str, Any], tell: Progress) -> "CallToolResult":
         async def on_progress(progress: float, total: float | None, message: str | None) -> None:
             if message:
-                tell(f"{one_line(message, 200)}\n")
+                tell(f"{one_line(self._surroundings.mask(message), 200)}\n")
 
-        async with self._connected(CALL_SECONDS) as client:
+        async def call(client: "Client") -> "CallToolResult":
             return await client.call_tool(tool, arguments, progress_callback=on_progress)
 
-    async def _serve(self) -> None:
+        return await self._request(call, CALL_SECONDS)
+
+    def _unavailable(self, connection: Connection) -> str:
+        return f"MCP server {self.name} is not available: {connection.problem}."
+
+    def _failed(self, connection: Connection) -> None:
+        if connection.client or not self._may_come_back:  # one that is still down is no news
+            self._notify(f"{self._unavailable(connection)} Work goes on without it; /mcp reconnects it.")
+
+    async def _replace(self, old: Connection) -> Connection:
+        async with self._replacing:
+            if self._connection is old:  # else another request has replaced it already
+                await old.aclose()
+                if not self._is_closed:
+                    self._connection = None
+            return self.start()
+
+    async def _request(
+        self, ask: Callable[["Client"], Awaitable[T]], seconds: float, *, is_well_formed: bool = False
+    ) -> T:
+        connection = self.start()
+        if connection.problem and (self._may_come_back or self._replacing.locked()):
+            connection = await self._replace(connection)
         try:
-            transport = self._transport.prepare()
-            # Importing the SDK takes longer than all of Vera's start-up, and even from a thread would slow it.
-            with suppress(TimeoutError):
-                await asyncio.wait_for(self._needed.wait(), _HEAD_START)
-            await asyncio.to_thread(importlib.import_module, "mcp")
-            from mcp import Client
+            return await self._attempt(connection, ask, seconds, is_well_formed)
+        except _SessionLost:
+            return await self._attempt(await self._replace(connection), ask, seconds, is_well_formed)
 
-            async with (
-                asyncio.timeout(START_SECONDS) as deadline,
-                Client(transport, validate_tool_results=False) as self._client,
-            ):
-                deadline.reschedule(None)
-                self._settled.set()
-                await self._over.wait()
-        except TimeoutError:
-            self._fail(f"it did not answer within {START_SECONDS} s")
-        except Exception as error:  # the SDK passes on whatever its transports raise, often in groups
-            self._fail(self._transport.explain(error))
-
-    def _exited(self) -> None:
-        if self._settled.is_set():  # until then `_serve` knows the reason better
-            self._fail(self._transport.explain(ConnectionError("Connection closed")))
-
-    def _fail(self, reason: str) -> None:
-        if not self._problem:
-            self._problem = f"MCP server {self.name} is not available: {reason.rstrip('.')}."
-            self._notify(f"{self._problem} Work goes on without it.")
-        self._settled.set()
-        self._over.set()
-
-    @asynccontextmanager
-    async def _connected(self, seconds: float) -> AsyncIterator["Client"]:
-        self.start()
-        self._needed.set()
-        await self._settled.wait()
-        if self._problem or self._client is None:
-            raise ToolError(self._problem)
+    async def _attempt(
+        self, connection: Connection, ask: Callable[["Client"], Awaitable[T]], seconds: float, is_well_formed: bool
+    ) -> T:
+        await connection.settle()
+        if connection.problem or connection.client is None:
+            raise ToolError(self._unavailable(connection))
+        self._may_come_back = bool(self.config.url)
+        from mcp import SessionNotFoundError
         from mcp.types import CONNECTION_CLOSED
 
         try:
             async with asyncio.timeout(seconds):
-                yield self._client
+                return await ask(connection.client)
         except TimeoutError:
             raise ToolError(f"MCP server {self.name} did not answer within {seconds} s.") from None
         except Exception as error:
-            reason = self._transport.explain(error)
+            reason = connection.connector.explain(error)
             if getattr(error, "code", None) == CONNECTION_CLOSED:
-                self._fail(reason)
-            raise ToolError(self._problem or f"MCP server {self.name} reported an error: {reason}") from None
+                connection.fail(reason)
+            if connection.problem:
+                raise ToolError(self._unavailable(connection)) from None
+            # The protocol asks for 404, but many servers answer an unknown session with 400.
+            is_lost = is_well_formed and connection.connector.http_status == _BAD_REQUEST
+            failure = _SessionLost if is_lost or isinstance(error, SessionNotFoundError) else ToolError
+            raise failure(f"MCP server {self.name} reported an error: {reason}") from None

@@ -6,11 +6,15 @@ import os
 import re
 import shutil
 import signal
-from collections.abc import AsyncIterator, Callable, Mapping
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from vera.config.schema import McpServerConfig
+from vera.network import may_use_proxy
+from vera.secrets.masking import mask
 from vera.text import one_line
 from vera.tools.action import ToolError
 from vera.tools.shell.processes import family, send, watchdog
@@ -20,18 +24,27 @@ _VARIABLE = re.compile(r"\$\{(\w+)(?::-([^}]*))?\}")
 # descriptor keeps that pipe open for as long as the server lives, whatever it does with its own stderr.
 _LAUNCHER = 'echo $$ >&2; exec "$@" 9>&2'
 _KEPT_STDERR = 4096
-_SHORTEST_SECRET = 8
 
 
-class Transport:
-    def __init__(self, config: McpServerConfig, variables: Mapping[str, str], on_exit: Callable[[], None]) -> None:
+@dataclass(frozen=True, slots=True)
+class Surroundings:
+    """What every server gets from Vera."""
+
+    variables: Mapping[str, str]
+    roots: Sequence[Path]  # the folders that it is invited to work in
+    mask: Callable[[str], str]
+
+
+class Connector:
+    def __init__(self, config: McpServerConfig, surroundings: Surroundings, on_exit: Callable[[], None]) -> None:
+        self.http_status = 0  # of the latest request
         self._config = config
+        self._surroundings = surroundings
         self._on_exit = on_exit
-        self._variables = variables
-        self._secrets = {config.url or "", *config.env.values(), *" ".join(config.headers.values()).split()}
+        self._url = ""
+        self._filled_in: set[str] = set()
         self._session = 0
         self._stderr = b""
-        self._refusal = ""
 
     def prepare(self) -> AbstractAsyncContextManager[Any]:
         """Checks what it can at once, without the SDK. Entering the result connects."""
@@ -42,12 +55,25 @@ class Transport:
             headers = {name: expand(value).strip() for name, value in config.headers.items()}
             if not all(value.isascii() and value.isprintable() for value in headers.values()):
                 raise ToolError("a header holds a character that HTTP does not allow")
-            return self._over_http(expand(config.url), headers)
-        program, folder = (os.path.expanduser(expand(path or ".")) for path in (config.command, config.cwd))
-        variables = dict(self._variables) | {name: expand(text) for name, text in config.env.items()}
-        if not shutil.which(os.path.join(folder, program) if "/" in program else program, path=variables.get("PATH")):
+            self._url = expand(config.url)
+            return self._over_http(self._url, headers)
+        program, folder = self._path(config.command or ""), self._path(config.cwd or ".")
+        variables = dict(self._surroundings.variables) | {name: expand(text) for name, text in config.env.items()}
+        if not shutil.which(self._within_cwd(program) if "/" in program else program, path=variables.get("PATH")):
             raise ToolError(f"the program {config.command} was not found")
         return self._over_stdio([program, *map(expand, config.args)], variables, folder)
+
+    def roots(self) -> Sequence[Path]:
+        """Empty where the arguments name a folder: a file server would give up the user's choice for the roots."""
+        named = (self._path(argument) for argument in self._config.args)
+        is_chosen = any(path.startswith(("/", ".")) and os.path.isdir(self._within_cwd(path)) for path in named)
+        return () if is_chosen else self._surroundings.roots
+
+    def _path(self, text: str) -> str:
+        return os.path.expanduser(self._expand(text))
+
+    def _within_cwd(self, path: str) -> str:
+        return os.path.join(self._path(self._config.cwd or "."), path)
 
     def terminate(self) -> None:
         if self._session:
@@ -57,13 +83,14 @@ class Transport:
         """One line, free of the server's keys."""
         while isinstance(error, BaseExceptionGroup):
             error = error.exceptions[0]
-        reason = self._refusal or str(error) or type(error).__name__
+        reason = str(error) or type(error).__name__
+        if self.http_status in (401, 403):
+            reason = f'HTTP {self.http_status}; check its "headers"'
         if "closed" in reason and (last_words := self._stderr.decode(errors="replace").strip()):
             reason += f" ({last_words.splitlines()[-1].strip()})"
-        for secret in sorted(self._secrets, key=len, reverse=True):
-            if len(secret) >= _SHORTEST_SECRET:
-                reason = reason.replace(secret, "[hidden]")
-        return one_line(reason, 300)
+        # Any part of an address or of a variable may be a key, whatever its name.
+        given = [self._url, *self._filled_in, *self._config.env.values()]
+        return one_line(mask(self._surroundings.mask(reason), given), 300)
 
     def _expand(self, text: str) -> str:
         """Fill in ${NAME} and ${NAME:-default}."""
@@ -71,7 +98,7 @@ class Transport:
         def value(found: re.Match[str]) -> str:
             if (given := os.environ.get(found[1], found[2])) is None:
                 raise ToolError(f"the variable {found[1]} is not set")
-            self._secrets.add(given)
+            self._filled_in.add(given)
             return given
 
         return _VARIABLE.sub(value, text)
@@ -81,13 +108,15 @@ class Transport:
         import httpx2
         from mcp.client.streamable_http import streamable_http_client
 
-        async def note_refusal(response: httpx2.Response) -> None:
-            refused = response.request.method == "POST" and response.status_code in (401, 403)
-            self._refusal = f'HTTP {response.status_code}; check its "headers"' if refused else ""
+        async def note_status(response: httpx2.Response) -> None:
+            if response.request.method == "POST":
+                self.http_status = response.status_code
 
         timeout = httpx2.Timeout(30, read=None)
         async with (
-            httpx2.AsyncClient(headers=headers, timeout=timeout, event_hooks={"response": [note_refusal]}) as client,
+            httpx2.AsyncClient(
+                headers=headers, timeout=timeout, trust_env=may_use_proxy(url), event_hooks={"response": [note_status]}
+            ) as client,
             streamable_http_client(url, http_client=client, max_sse_event_size=2**26) as streams,
         ):
             yield streams

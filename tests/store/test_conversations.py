@@ -55,7 +55,7 @@ def test_a_damaged_log_opens_as_far_as_it_is_whole_and_is_not_rewritten(home):
 
 def test_a_newer_format_is_refused_by_name(home):
     log = stored(home)
-    log.write_bytes(log.read_bytes().replace(b'"format": 1', b'"format": 7'))
+    log.write_bytes(log.read_bytes().replace(b'"format": 2', b'"format": 7'))
     with pytest.raises(StoreError, match="format 7"):
         texts(log)
 

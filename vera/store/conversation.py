@@ -1,11 +1,12 @@
 """One open conversation: its entries, and the only writer of its log."""
 
+import asyncio
+import errno
 import fcntl
 import os
 import shutil
 import time
-from bisect import bisect_left
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
@@ -14,10 +15,13 @@ from typing import TypeVar
 from vera.errors import StoreError
 from vera.files import private_folder, replace_file
 from vera.messages.entries import Entry, NoticeEntry, RewindEntry
-from vera.store.logfile import LOG_NAME, Header, decode_header, encode_entry, encode_header, read_entries
+from vera.store.logfile import FORMAT, LOG_NAME, Header, decode_header, encode_entry, encode_header, read_entries
+from vera.store.migration import from_format_1, named_folders, relocated
 from vera.store.outputs import Outputs
 
 E = TypeVar("E", bound=Entry)
+
+_FOLDERS_MADE = 4  # above a conversation's own, up to the one that holds the data folder
 
 
 @contextmanager
@@ -39,6 +43,19 @@ def lock(path: Path) -> int:
     return descriptor
 
 
+def _put_on_disk(paths: Iterable[Path]) -> None:
+    for path in paths:
+        with suppress(FileNotFoundError, PermissionError):
+            descriptor = os.open(path, os.O_RDONLY)
+            try:
+                os.fsync(descriptor)
+            except OSError as error:
+                if error.errno != errno.EINVAL:  # a file system that cannot sync a folder
+                    raise
+            finally:
+                os.close(descriptor)
+
+
 class Conversation:
     """`entries` is the whole log, where entry N is `entries[N - 1]`; `live` leaves out what was rewound."""
 
@@ -51,16 +68,22 @@ class Conversation:
         self.observers: list[Callable[[Entry], None]] = []
         self._lock: int | None = None
         self._log: int | None = None
-        self._end = 0
+        self._end = 0  # of the log on disk; 0 if that must first be written whole
+        self._synced = 0  # entries
 
     @property
     def id(self) -> str:
         return self.path.name
 
+    @property
+    def copies_folder(self) -> Path:
+        """For what undo needs. Unlike the outputs, it is never open to tools."""
+        return self.path / "copies"
+
     @classmethod
-    def start(cls, parent: Path, folder: Path) -> "Conversation":
+    def start(cls, parent: Path, folder: Path, *, headless: bool = False) -> "Conversation":
         """A new conversation under `parent`. Nothing is written until it has an entry."""
-        return cls(parent / os.urandom(4).hex(), Header(str(folder), time.time()))
+        return cls(parent / os.urandom(4).hex(), Header(str(folder), time.time(), headless))
 
     @classmethod
     def open(cls, path: Path) -> "Conversation":
@@ -69,26 +92,38 @@ class Conversation:
             try:
                 with (path / LOG_NAME).open("rb") as file:
                     conversation = cls(path, decode_header(file.readline(), path / LOG_NAME))
-                    entries, conversation._end, bad_line = read_entries(file)
+                    entries, end, bad_line = read_entries(file)
+                # A last line with no line end is a write that was cut short and never acknowledged.
+                if bad_line.endswith(b"\n"):
+                    copy = conversation._salvage(entries)
+                    os.close(held)
+                    return copy
+                conversation._load(entries, end)
             except BaseException:
                 os.close(held)
                 raise
             conversation._lock = held
-            for entry in entries:
-                conversation._remember(entry)
-            # A last line with no line end is a write that was cut short and never acknowledged.
-            return conversation._salvage() if bad_line.endswith(b"\n") else conversation
+            return conversation
 
-    def _salvage(self) -> "Conversation":
+    def _load(self, entries: list[Entry], end: int) -> None:
+        """An outdated log is brought up to date in memory, and on disk when it is first added to."""
+        named = {self.header.outputs}
+        if is_old := self.header.format < FORMAT:
+            entries = from_format_1(entries, self.outputs.folder, self.copies_folder)
+            named = named_folders(entries)
+        if moved_from := named - {"", str(self.outputs.folder)}:
+            entries = relocated(entries, moved_from, self.outputs.folder)
+        self._end = 0 if is_old or moved_from else end
+        for entry in entries:
+            self._remember(entry)
+
+    def _salvage(self, entries: list[Entry]) -> "Conversation":
         """Go on in a copy of the part that is whole, so that the damaged log stays as it is."""
         copy = Conversation(self.path.with_name(os.urandom(4).hex()), self.header)
-        try:
-            shutil.copytree(self.path, copy.path)
-        finally:
-            self.close()
-        copy.entries, copy.live, copy._end = self.entries, self.live, self._end
+        shutil.copytree(self.path, copy.path)
+        copy._load(entries, 0)
         text = (
-            f"{self.path / LOG_NAME} is damaged at line {len(self.entries) + 2} and was left as it is. "
+            f"{self.path / LOG_NAME} is damaged at line {len(entries) + 2} and was left as it is. "
             f"What came before goes on as conversation {copy.id}."
         )
         copy.append(NoticeEntry(text=text, level="warning"))
@@ -105,17 +140,41 @@ class Conversation:
         return entry
 
     def _remember(self, entry: Entry) -> None:
-        self.entries.append(entry)
         if isinstance(entry, RewindEntry):
-            del self.live[bisect_left(self.live, entry.target, key=lambda kept: kept.id) :]
+            self.live[:] = self.live_before(entry.target)
+        self.entries.append(entry)
         self.live.append(entry)
+
+    def live_before(self, entry_id: int) -> list[Entry]:
+        """`live` as it was just before that entry."""
+        found = []
+        entry_id = min(entry_id, len(self.entries) + 1)
+        while entry_id > 1:
+            found.append(entry := self.entries[entry_id - 2])
+            entry_id = min(entry.target, entry.id) if isinstance(entry, RewindEntry) else entry.id
+        return found[::-1]
+
+    async def sync(self) -> None:
+        """Make all that was appended so far survive a power cut."""
+        entries, saved = len(self.entries), self.outputs.unsynced[:]
+        if entries == self._synced:
+            return
+        paths = [*saved, self.outputs.folder, self.path] if saved else []
+        if not self._synced:
+            paths += [self.path, *self.path.parents[:_FOLDERS_MADE]]
+        with _reported("save", self.path):
+            await asyncio.to_thread(_put_on_disk, [*paths, self.path / LOG_NAME])
+        self._synced = max(self._synced, entries)
+        self.outputs.unsynced[:] = [path for path in self.outputs.unsynced if path not in saved]
 
     def _open_for_writing(self) -> int:
         if self._lock is None:
             self._lock = lock(private_folder(self.path))
         if not self._end:
-            replace_file(self.path / LOG_NAME, header := encode_header(self.header))
-            self._end = len(header)
+            header = replace(self.header, outputs=str(self.outputs.folder), format=FORMAT)
+            whole = b"".join([encode_header(header), *map(encode_entry, self.entries)])
+            replace_file(self.path / LOG_NAME, whole, durable=bool(self.entries))
+            self.header, self._end = header, len(whole)
         log = os.open(self.path / LOG_NAME, os.O_RDWR)
         os.ftruncate(log, self._end)
         if os.pread(log, 1, self._end - 1) != b"\n":

@@ -1,18 +1,16 @@
 """The JSONL format of a conversation: a header line, then one entry a line."""
 
 import json
-from dataclasses import asdict, dataclass
+from collections.abc import Callable
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Annotated, BinaryIO
-
-from pydantic import Field, TypeAdapter
-from pydantic_core import PydanticSerializationError, to_json
+from typing import Annotated, Any, BinaryIO
 
 from vera.errors import StoreError
 from vera.messages.entries import Entry
 
-FORMAT = 1
+FORMAT = 2
 LOG_NAME = "log.jsonl"
 
 
@@ -20,21 +18,31 @@ LOG_NAME = "log.jsonl"
 class Header:
     folder: str
     created: float
+    headless: bool = False  # begun with -p
+    outputs: str = ""  # the folder of saved files, as the entries name it
+    format: int = FORMAT
 
 
 @cache
-def _entries() -> TypeAdapter[Entry]:
-    return TypeAdapter(Annotated[Entry, Field(discriminator="type")])
+def entry_decoder() -> Callable[[bytes], Entry]:
+    from pydantic import Field, TypeAdapter  # slow to import, and only resuming needs it
+
+    adapter: TypeAdapter[Entry] = TypeAdapter(Annotated[Entry, Field(discriminator="type")])
+    return adapter.validate_json
+
+
+def _fields(record: Any) -> dict[str, Any]:
+    return {name: getattr(record, name) for name in record.__dataclass_fields__}
 
 
 def encode_header(header: Header) -> bytes:
-    return json.dumps({"format": FORMAT, **asdict(header)}).encode() + b"\n"
+    return json.dumps({"format": header.format, **_fields(header)}).encode() + b"\n"
 
 
 def encode_entry(entry: Entry) -> bytes:
     try:
-        return to_json(entry) + b"\n"
-    except PydanticSerializationError:
+        return json.dumps(entry, default=_fields, ensure_ascii=False, separators=(",", ":")).encode() + b"\n"
+    except UnicodeEncodeError:
         raise StoreError("Could not save the conversation: a name in it is not valid UTF-8.") from None
 
 
@@ -43,7 +51,8 @@ def decode_header(line: bytes, path: Path) -> Header:
         fields = json.loads(line)
         if fields["format"] > FORMAT:
             raise StoreError(f"{path} is in format {fields['format']}; this Vera reads up to {FORMAT}. Upgrade Vera.")
-        return Header(str(fields["folder"]), float(fields["created"]))
+        headless, outputs = bool(fields.get("headless")), str(fields.get("outputs", ""))
+        return Header(str(fields["folder"]), float(fields["created"]), headless, outputs, fields["format"])
     except (ValueError, LookupError, TypeError, RecursionError):
         raise StoreError(f"{path} does not start with a conversation header.") from None
 
@@ -52,7 +61,7 @@ def read_entries(file: BinaryIO) -> tuple[list[Entry], int, bytes]:
     """The entries as far as they are whole, the offset at which they end, and the line that stopped the reading."""
     entries: list[Entry] = []
     end = file.tell()
-    decode = _entries().validate_json
+    decode = entry_decoder()
     for line in file:
         try:
             entry = decode(line)

@@ -1,0 +1,1 @@
+"""What calls changed in the project: recording it, showing it and undoing it."""

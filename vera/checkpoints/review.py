@@ -1,0 +1,79 @@
+"""Changes as a person reads them. Everything here blocks."""
+
+import os
+import stat
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from vera.checkpoints.copies import Copies, digest
+from vera.checkpoints.diffs import unified_diff
+from vera.checkpoints.mirror import read_version
+from vera.checkpoints.net import Version, after, before
+from vera.messages.tooling import FileChange
+
+
+@dataclass(frozen=True, slots=True)
+class FileDiff:
+    path: str
+    status: Literal["added", "deleted", "changed"]
+    hunks: str
+    remark: str  # what the hunks cannot show
+    added: int
+    removed: int
+
+
+def _content(path: str, version: Version, copies: Copies) -> bytes | None:
+    if version.name is None:
+        return b""
+    if (data := copies.get(version.name)) is not None:
+        return data
+    with suppress(OSError):  # format 1 kept no copy of a file's latest version
+        if digest(data := read_version(Path(path), os.lstat(path))) == version.name:
+            return data
+    return None
+
+
+def _compare(change: FileChange, copies: Copies, mask: Callable[[str], str]) -> tuple[str, str, str]:
+    """The true hunks, those to show, and a remark."""
+    old, new = (_content(change.path, version, copies) for version in (before(change), after(change)))
+    if old is None or new is None:
+        return "", "", "No copy was kept"
+    if b"\0" in old or b"\0" in new:
+        return "", "", f"Binary, {len(old):,} → {len(new):,} bytes"
+    texts = old.decode(errors="surrogateescape"), new.decode(errors="surrogateescape")
+    hunks = unified_diff(*texts)
+    # A hunk may hold only the middle of a secret, where nothing would tell it for one.
+    masked = mask(texts[0]), mask(texts[1])
+    shown = hunks if masked == texts else unified_diff(*masked)
+    return hunks, shown, "Only a secret changed" if hunks and not shown else _about_modes(change)
+
+
+def _about_modes(change: FileChange) -> str:
+    if before(change).is_link or after(change).is_link:
+        return "Symbolic link"
+    if change.before_mode and change.after_mode and change.before_mode != change.after_mode:
+        return f"Mode {stat.S_IMODE(change.before_mode):o} → {stat.S_IMODE(change.after_mode):o}"
+    return ""
+
+
+def file_diff(changes: Sequence[FileChange], copies: Copies, mask: Callable[[str], str]) -> FileDiff:
+    """One file's net changes."""
+    true_hunks, shown, remarks = zip(*(_compare(change, copies, mask) for change in changes), strict=True)
+    if len(changes) > 1:
+        remarks += ("Changes made outside Vera are not shown",)
+    status: Literal["added", "deleted", "changed"] = "changed"
+    if changes[-1].after is None:
+        status = "deleted"
+    elif changes[0].before is None:
+        status = "added"
+    return FileDiff(
+        changes[0].path,
+        status,
+        "\n".join(filter(None, shown)),
+        ". ".join(dict.fromkeys(filter(None, remarks))),
+        added=sum(hunks.count("\n+") for hunks in true_hunks),
+        removed=sum(hunks.count("\n-") for hunks in true_hunks),
+    )

@@ -34,7 +34,7 @@ async def test_any_commands_can_be_undone_and_done_again(work, seed):
     points = []
     for _ in range(4):
         points.append((work.say(), work.files()))
-        await work.run(command())
+        assert not (await work.run(command())).problem
     end, (message, then) = work.files(), pick.choice(points)
     assert "Not undone" not in await work.checkpoints.rewind(message, undo_files=True)
     assert work.files() == then

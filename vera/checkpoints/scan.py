@@ -74,7 +74,7 @@ def _list(descriptor: int, signature: Signature | None) -> _Listing:
                 continue
             if entry.is_dir(follow_symlinks=False):
                 folders.append(name + b"/")
-            elif entry.is_file() or entry.is_symlink():
+            elif entry.is_symlink() or entry.is_file():
                 files.append(name)
     return _Listing(signature, files, folders, not MARKS_OF_REBUILT.isdisjoint(files))
 

@@ -77,7 +77,7 @@ def _upgraded(entry: Entry, names: Mapping[str, str]) -> Entry:
         case NoticeEntry(failure="summary", text=text) if text.startswith("Could not summarize the earlier messages: "):
             return replace(entry, cause="model")
         case NoticeEntry(failure="summary", text=text) if text.startswith("Could not summarize: "):
-            return replace(entry, cause="nothing_to_compact")
+            return replace(entry, cause="no_room" if "leaves no room" in text else "nothing_to_compact")
     return entry
 
 

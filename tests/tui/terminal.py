@@ -10,11 +10,12 @@ import termios
 import time
 
 # A new session has no controlling terminal until it opens one; only then does a hang-up reach it.
-START = "import os, sys; os.close(os.open(os.ttyname(0), os.O_RDWR)); {}; from vera.cli import main; sys.exit(main())"
+TAKE_TERMINAL = "os.close(os.open(os.ttyname(0), os.O_RDWR))"
+START = "import os, sys; {}; {}; from vera.cli import main; sys.exit(main())"
 
 
 class Terminal:
-    def __init__(self, home, folder, config, *flags, size=(40, 120), env=None, setup="pass"):
+    def __init__(self, home, folder, config, *flags, size=(40, 120), env=None, setup="pass", controlling=True):
         home.mkdir(parents=True, exist_ok=True)
         (home / "config.json").write_text(json.dumps(config))
         self.near, self.far = pty.openpty()
@@ -23,7 +24,7 @@ class Terminal:
         self.started = time.monotonic()
         variables = {"VERA_HOME": str(home), "HOME": str(home), "PATH": os.defpath, "TERM": "xterm-256color"}
         self.process = subprocess.Popen(
-            [sys.executable, "-c", START.format(setup), *flags],
+            [sys.executable, "-c", START.format(TAKE_TERMINAL if controlling else "pass", setup), *flags],
             cwd=folder,
             env=variables | {"LANG": "C.UTF-8"} | (env or {}),
             stdin=self.far,

@@ -103,3 +103,29 @@ def test_suspending_gives_the_terminal_back_and_continuing_repaints(home, folder
         since = len(terminal.output)
         os.kill(terminal.process.pid, signal.SIGCONT)
         terminal.wait_for("test/mock", since, patience=20)
+
+
+def test_the_end_of_input_with_no_hang_up_ends_vera_as_a_hang_up_would(home, folder):
+    with StrictServer() as server, Terminal(home, folder, server.config, controlling=False) as terminal:
+        terminal.wait_for("test/mock")
+        terminal.hang_up()
+        assert terminal.process.wait(30) == 128 + signal.SIGHUP
+
+
+def test_a_latin_1_terminal_is_read_and_written_in_its_own_encoding(home, folder):
+    latin_1 = "sys.getfilesystemencoding = lambda: 'latin-1'"  # few machines have such a locale installed
+    with StrictServer(["Voilà 字 Finis"]) as server, Terminal(home, folder, server.config, setup=latin_1) as terminal:
+        terminal.wait_for("test/mock")
+        os.write(terminal.near, b"caf\xe9")
+        terminal.type("\r", until="Finis")
+    assert server.requests[0].last.text == "café"
+    assert b"Voil\xe0 ?? Finis" in terminal.output
+    assert b"-" * 80 in terminal.output
+
+
+def test_a_phrase_from_an_input_method_and_a_stray_byte_reach_the_message(home, folder):
+    with StrictServer(["Finis"]) as server, Terminal(home, folder, server.config) as terminal:
+        terminal.wait_for("ctx")
+        os.write(terminal.near, b"\xe9 \x1b[0;;35831:24110:25105:20462:22797u")
+        terminal.type("\r", until="Finis")
+    assert server.requests[0].last.text == "\ufffd 请帮我修复"

@@ -2,52 +2,38 @@
 
 import asyncio
 import gc
-import io
 import signal
 import sys
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
-
-from textual.drivers.linux_driver import LinuxDriver
+from typing import TYPE_CHECKING
 
 from vera.errors import VeraError
 from vera.text import clean
 from vera.tui.app import VeraApp
+from vera.tui.driver import TerminalDriver, terminal_output
 
 if TYPE_CHECKING:
     from vera.agent.session import Session
 
 
-class _Screen(io.FileIO):
-    """Drops what a closed terminal refuses. An error would end Textual's writer, and leave the app waiting on it."""
-
-    def __init__(self) -> None:
-        super().__init__(1, "w", closefd=False)
-
-    def write(self, data: Any) -> int:
-        try:
-            return super().write(data)
-        except OSError:
-            return len(data)
-
-
-class _Driver(LinuxDriver):
-    def start_application_mode(self) -> None:
-        self._file = io.TextIOWrapper(io.BufferedWriter(_Screen()), "utf-8", "replace")
-        super().start_application_mode()  # type: ignore[no-untyped-call]
-
-    def run_input_thread(self) -> None:
-        try:
-            super().run_input_thread()
-        except OSError:
-            signal.raise_signal(signal.SIGHUP)
-
-
-def run(open_session: Callable[[], "Session"], *, pick_conversation: bool = False, demo: bool = False) -> int:
+def run(
+    open_session: Callable[[], "Session"],
+    *,
+    first_message: str = "",
+    pick_conversation: bool = False,
+    demo: bool = False,
+) -> int:
     """Returns the exit status. A VeraError from `open_session` is raised once the terminal is restored."""
-    app = VeraApp(open_session, pick_conversation=pick_conversation, demo=demo, driver_class=_Driver)
+    app = VeraApp(
+        open_session,
+        first_message=first_message,
+        pick_conversation=pick_conversation,
+        demo=demo,
+        driver_class=TerminalDriver,
+    )
     asyncio.run(_serve(app))
-    _Screen().write(_last_words(app).encode())
+    with terminal_output() as output:
+        output.write(_last_words(app))
     if isinstance(app.failure, VeraError):
         raise app.failure
     if app.failure:
@@ -77,5 +63,5 @@ async def _collect_after_start(app: VeraApp) -> None:
 def _last_words(app: VeraApp) -> str:
     if app.home and (conversation := app.home.session.conversation).entries:
         return f"To continue this conversation: vera --resume {conversation.id}\n"
-    draft = app.chat.composer.draft
+    draft = app.chat.composer.draft.text
     return f"Not sent: {clean(draft)}\n" if draft and app.failure and not app.home else ""

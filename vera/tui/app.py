@@ -6,7 +6,6 @@ from contextlib import AsyncExitStack
 from importlib import import_module
 from typing import TYPE_CHECKING, ClassVar
 
-from textual.app import App
 from textual.binding import Binding, BindingType
 from textual.driver import Driver
 from textual.filter import LineFilter, NoColor
@@ -18,7 +17,9 @@ from vera.commands.outcomes import Copy, Open, Outcome, Preview, Quit, Say, Show
 from vera.errors import VeraError
 from vera.messages.tooling import Prompt
 from vera.text import clean, plural
+from vera.tui.chat.draft import Draft
 from vera.tui.chat.screen import ChatScreen
+from vera.tui.internals import QuietApp
 from vera.tui.theme import PALETTES
 from vera.tui.transcript.pager import Pager
 
@@ -31,7 +32,7 @@ if TYPE_CHECKING:
 _NO_COLOUR = [NoColor()]
 
 
-class VeraApp(App[None]):
+class VeraApp(QuietApp):
     TITLE = "Vera"
     ENABLE_COMMAND_PALETTE = False  # Textual's own loses keys that are typed ahead
     BINDINGS: ClassVar[list[BindingType]] = [
@@ -43,6 +44,7 @@ class VeraApp(App[None]):
         self,
         open_session: Callable[[], "Session"],
         *,
+        first_message: str = "",
         pick_conversation: bool = False,
         demo: bool = False,
         driver_class: type[Driver] | None = None,
@@ -54,8 +56,8 @@ class VeraApp(App[None]):
         self.chat = ChatScreen(self.leave)
         self.home: ChatController | None = None  # the user's own session, as opposed to a demo
         self.local_servers: Sequence[LocalServer] | None = None  # None stands for the usual ones
-        self.failure: BaseException | None = None
         self._open_session, self._pick_conversation, self._demo_only = open_session, pick_conversation, demo
+        self._first_message = first_message
         self._demo: tuple[Worker[None], AsyncExitStack] | None = None
 
     def get_default_screen(self) -> Screen[None]:
@@ -100,8 +102,12 @@ class VeraApp(App[None]):
             self.exit()
         finally:
             self.chat.stop_waiting()
-        if self._pick_conversation:
-            self.run_command("/resume")
+        if self.home and not self._pick_conversation:
+            self.run_command(self._first_message)
+            return
+        if self._first_message:  # it waits for its conversation, or for the last words after a failure
+            self.chat.composer.hand_back([Draft.by_hand(self._first_message)])
+        self.run_command("/resume")
 
     def start_demo(self) -> None:
         if self._demo:
@@ -211,10 +217,3 @@ class VeraApp(App[None]):
             self.chat.hint(f"Copied {plural(len(text), 'character')}.")
         else:
             self.chat.hint("Asked the terminal to copy. If it did not: Shift+drag, or /export.")
-
-    def _handle_exception(self, error: Exception) -> None:
-        self.failure = self.failure or getattr(error, "error", error)  # a worker wraps what it caught
-        super()._handle_exception(error)
-
-    def _print_error_renderables(self) -> None:
-        """Textual's crash report shows local variables, and those may hold keys. `run` reports `failure` instead."""

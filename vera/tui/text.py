@@ -1,6 +1,7 @@
 """Text for widgets. Whatever passes through here is cleaned and is never read as markup."""
 
 import time
+from pathlib import Path
 from typing import Literal
 
 from textual.content import Content
@@ -47,7 +48,18 @@ def ago(moment: float) -> str:
 
 
 def dollars(cost: float, *, estimated: bool) -> str:
-    return f"{'~' * estimated}${cost:,.{2 if cost >= 0.1 or not cost else 4}f}"
+    amount = f"${cost:,.4f}" if 0 < cost < 0.1 else f"${cost:,.2f}"
+    return f"~{amount}" if estimated else amount
+
+
+def duration(seconds: float) -> str:
+    minutes, rest = divmod(int(seconds), 60)
+    return f"{minutes}m {rest:02}s" if minutes else f"{rest}s"
+
+
+def short_path(folder: Path) -> str:
+    home = Path.home()
+    return str(Path("~", folder.relative_to(home)) if folder.is_relative_to(home) else folder)
 
 
 def matches(typed: str, text: str) -> bool:

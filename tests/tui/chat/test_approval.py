@@ -17,7 +17,7 @@ async def test_yes_runs_the_call_once_and_rings_the_bell(launch, folder, monkeyp
         monkeypatch.setattr(vera.app, "bell", lambda: rings.append(1))
         rings = []
         await vera.send("go")
-        await vera.sees("a.txt", "1 + fresh", "1 Yes", "Esc No")
+        await vera.sees("a.txt", "1 + fresh", "1 Yes", "Esc No, and stop")
         assert rings
         assert not (folder / "a.txt").exists()
         vera.press("1")
@@ -111,3 +111,29 @@ async def test_shift_tab_accepts_edits_in_the_folder_only(launch, folder, tmp_pa
         assert (folder / "a.txt").exists()
         vera.press("shift+tab")
         await vera.stops_seeing("accepting edits")
+
+
+def long_diff(lines):
+    return Approval("Write a.py", f"@@ -0,0 +1,{lines} @@" + "".join(f"\n+x{n} = {n}" for n in range(lines)), "diff")
+
+
+async def test_a_diff_of_fifteen_lines_shows_whole_on_a_small_terminal(launch):
+    async with launch() as vera:
+        asking = asyncio.create_task(vera.session.approver(long_diff(15)))
+        await vera.sees("Write a.py", "1 + x0 = 0", "15 + x14 = 14", "1 Yes", "Esc No", "ctx")
+        assert "there is more" not in vera.screen
+        asking.cancel()
+
+
+async def test_a_question_opens_on_the_full_screen_and_can_be_answered_there(launch):
+    async with launch() as vera:
+        asking = asyncio.create_task(vera.session.approver(long_diff(60)))
+        await vera.sees("Ctrl+T full screen")
+        vera.press("ctrl+t", "end")
+        await vera.sees("60 + x59", "1 yes")
+        vera.press("2", "escape")
+        await vera.sees("1 Yes")
+        assert not asking.done()
+        vera.press("ctrl+t", "1")
+        await vera.until(asking.done)
+        assert asking.result().answer == "yes"

@@ -166,7 +166,7 @@ async def test_a_message_that_is_not_accepted_returns_to_the_composer(launch):
         vera.paste(huge := "word " * 9000)
         vera.press("enter")
         await vera.sees("✗")
-        assert vera.app.chat.composer.message == huge
+        assert vera.app.chat.composer.draft.text == huge
         assert not vera.server.requests
 
 

@@ -4,6 +4,7 @@ import pytest
 
 from tests.support.server import Canned
 from vera.tui.chat.completion import FileIndex
+from vera.tui.chat.draft import Draft
 from vera.tui.chat.input_history import KEPT, InputHistory
 
 LINES = "".join(f"  line {n}\t[x]\n" for n in range(60))
@@ -77,10 +78,10 @@ def test_the_history_file_is_private_bounded_and_survives_damage(tmp_path):
     path = tmp_path / "history" / "folder.jsonl"
     history = InputHistory(path)
     for n in range(2 * KEPT):
-        history.add(f"message {n}")
+        history.add(Draft.by_hand(f"message {n}"))
     with path.open("ab") as file:
         file.write(b'"torn')
-    assert InputHistory(path).step(1, "") == f"message {2 * KEPT - 1}"
+    assert InputHistory(path).step(1, Draft()).text == f"message {2 * KEPT - 1}"
     assert len(path.read_bytes().splitlines()) == KEPT
     assert (path.stat().st_mode & 0o777, path.parent.stat().st_mode & 0o777) == (0o600, 0o700)
 

@@ -4,8 +4,9 @@ import asyncio
 import time
 from collections.abc import Callable
 from itertools import islice
-from textwrap import fill
+from textwrap import wrap
 
+from rich.cells import cell_len
 from textual.app import ComposeResult
 from textual.containers import VerticalGroup
 from textual.content import Content
@@ -16,15 +17,19 @@ from textual.widgets import Static
 from vera.messages.tooling import Approval, Decision
 from vera.text import visible
 from vera.tui.chat.composer import Composer
-from vera.tui.text import MUTED
+from vera.tui.chat.held_key import HeldKey
+from vera.tui.text import MUTED, NOTHING
 from vera.tui.transcript.blocks import Fixed
 from vera.tui.transcript.diffs import diff_parts
 from vera.tui.transcript.pager import TOP, Pager
-from vera.tui.transcript.parts import Part, Words, words
+from vera.tui.transcript.parts import GAP, Part, Words, words
 
 TYPING_PAUSE = 1.0  # seconds without typing before a digit can be an answer
 JUST_APPEARED = 0.6  # a digit this soon may be the start of a message...
 NEXT_KEY = 0.2  # ...and it is, if another key follows within this
+SMALL_TERMINAL = 24  # lines
+FRAME_LINES = 5  # the title, the line under the detail, the composer's two rules and the status line
+COLUMN = 21  # where the second answer of a line starts
 _NEVER = float("-inf")
 
 
@@ -35,11 +40,14 @@ def _detail(approval: Approval) -> list[Part]:
     return words(text, mark="$" if approval.detail_kind == "command" else "", mark_style="muted") if text else []
 
 
+def _answer(key: str, text: str) -> Content:
+    return Content.assemble((key, "bold $primary"), " ", text)
+
+
 class ApprovalPrompt(VerticalGroup):
     DEFAULT_CSS = """
-    ApprovalPrompt { border-top: solid $warning; }
+    ApprovalPrompt { border-top: solid $warning; border-title-color: $foreground; border-title-style: bold; }
     ApprovalPrompt > Static { padding: 0 1 0 3; }
-    ApprovalPrompt > #choices { margin-top: 1; }
     """
 
     class Changed(Message):
@@ -50,19 +58,21 @@ class ApprovalPrompt(VerticalGroup):
         self.display = False
         self.approval: Approval | None = None
         self.detail = Pager()
-        self._title, self._choices = Static(), Static(id="choices")
+        self.heading = ""
+        self._choices = Static()
         self._composer, self._ask_why_not = composer, ask_why_not
         self._one_at_a_time = asyncio.Lock()
         self._answer: asyncio.Future[Decision] | None = None
+        self._parts: list[Part] = []
         self._shown_at = 0.0
         self._typed_at = _NEVER
-        self._held: tuple[str, Timer] | None = None
+        self._held = HeldKey(composer, self._choose)
         self._pause: Timer | None = None
         self._awaits_reason = False
         self.scrolls = False
 
     def compose(self) -> ComposeResult:
-        yield from (self._title, self.detail, self._choices)
+        yield from (self.detail, self._choices)
 
     async def ask(self, approval: Approval) -> Decision:
         async with self._one_at_a_time:
@@ -71,17 +81,21 @@ class ApprovalPrompt(VerticalGroup):
             try:
                 return await self._answer
             finally:
-                self._release_held()
+                self._held.release()
                 self.approval, self.display, self.scrolls = None, False, False
                 self.post_message(self.Changed())
 
     def _show(self, approval: Approval) -> None:
         self.approval, self.display = approval, True
-        warning = f"\n! {visible(approval.warning)}" if approval.warning else ""
         title = visible(approval.title)
-        overflow = [Words(title)] if len(title) > 2 * self.app.size.width or "\n" in title else []
-        self._title.update(Content.assemble(("Allow this?" if overflow else title, "bold"), (warning, "$warning")))
-        self.detail.blocks = [Fixed(*overflow, *_detail(approval))]
+        is_long = cell_len(title) > self.app.size.width - 8 or "\n" in title
+        self.heading = "Allow this?" if is_long else title
+        self.border_title = Content(f" {self.heading} ")
+        self._parts = words(title, "bold") if is_long else []
+        if approval.warning:
+            self._parts += words(visible(approval.warning), "warning", "!", "warning")
+        self._parts += _detail(approval)
+        self.detail.blocks = [Fixed(*self._parts)]
         self.detail.blocks[0].spaced = False
         self.fit()
         self.appear()
@@ -92,8 +106,22 @@ class ApprovalPrompt(VerticalGroup):
         self._shown_at = time.monotonic()
         self.typed()  # with a draft open, they may only be thinking of the next word
 
+    def whole(self) -> list[Part]:
+        """The question for a screen of its own, with what "always" would cover."""
+        always = self.approval.always if self.approval else ""
+        return [*self._parts, GAP, Words(f"Always: {visible(always)}", "muted")] if always else self._parts
+
+    @property
+    def answers(self) -> dict[str, str]:
+        always = {"2": "always"} if self.approval and self.approval.always else {}
+        return {"1": "yes", **always, "3": "no, and say why"}
+
     def fit(self) -> None:
-        most = max(self.app.size.height * 2 // 3 - 7, 2)
+        """On a small terminal a long question takes nearly all the room; a larger one keeps some of the transcript."""
+        height = self.app.size.height
+        transcript = 1 + max(height - SMALL_TERMINAL, 0) // 3
+        composer = max(self._composer.size.height, 1)
+        most = max(height - transcript - composer - FRAME_LINES - len(self._answer_lines()), 2)
         lines = len(list(islice(self.detail.lines_from(TOP), most + 1)))
         self.detail.styles.height, self.scrolls = min(lines, most), lines > most
         self.detail.go_to(TOP)
@@ -102,37 +130,33 @@ class ApprovalPrompt(VerticalGroup):
     def on_pager_moved(self) -> None:
         self._draw_choices()
 
+    def _answer_lines(self) -> list[Content]:
+        """The ways to say yes on one line, and the ways to say no below them."""
+        yes, no = (_answer(*answer).truncate(COLUMN, pad=True) for answer in (("1", "Yes"), ("3", "No, and say why")))
+        lines = [yes]
+        if self.approval and self.approval.always:
+            room = max(self.app.size.width - COLUMN - 6, 10)
+            first, *rest = wrap(f"Yes, always: {visible(self.approval.always)}", room, break_on_hyphens=False)
+            lines = [yes + _answer("2", first), *(Content(line).pad_left(COLUMN + 2) for line in rest)]
+        return [*lines, no + _answer("Esc", "No, and stop")]
+
     def _draw_choices(self) -> None:
         if not self.approval:
             return
-        rows = []
+        place = ""
         if self.scrolls:
-            place = "↑ the end; PgUp scrolls back" if self.detail.at_end else "↓ there is more; PgDn scrolls"
-            rows.append(Content.styled(place, "$warning"))
-        choices = {
-            "1": "Yes",
-            "2": f"Yes, always: {visible(self.approval.always)}",
-            "3": "No, and say why",
-            "Esc": "No",
-        }
-        if not self.approval.always:
-            del choices["2"]
-        width = max(self.app.size.width - 8, 1)
-        answers = Content("\n").join(
-            Content.assemble(
-                (f"{key:<4}", "bold $primary"), fill(text, width, break_on_hyphens=False).replace("\n", "\n    ")
-            )
-            for key, text in choices.items()
-        )
-        blank = "\n" * answers.plain.count("\n")  # the prompt keeps its height
+            place = "↑ the end · PgUp scrolls back" if self.detail.at_end else "↓ there is more · PgDn scrolls"
+            place += " · Ctrl+T full screen"
+        lines = self._answer_lines()
+        blanks = [NOTHING] * (len(lines) - 1)  # the prompt keeps its height
         if self._awaits_reason:
-            answers = Content.assemble(("Why not? ", "bold"), ("Enter tells the model · Esc goes back", MUTED), blank)
+            lines = [Content.assemble(("Why not? ", "bold"), ("Enter tells the model · Esc goes back", MUTED)), *blanks]
         elif (typing := self._typed_at + TYPING_PAUSE - time.monotonic()) > 0:
-            answers = Content.styled(f"Pause typing to answer.{blank}", MUTED)
+            lines = [Content.styled("Pause typing to answer.", MUTED), *blanks]
             if self._pause:
                 self._pause.stop()
             self._pause = self.set_timer(typing, self._draw_choices)
-        self._choices.update(Content("\n").join([*rows, answers]))
+        self._choices.update(Content("\n").join([Content.styled(place, "$warning"), *lines]))
 
     def await_reason(self, waiting: bool) -> None:
         self._awaits_reason = waiting
@@ -145,31 +169,25 @@ class ApprovalPrompt(VerticalGroup):
 
     def offer(self, key: str, pressed_at: float) -> bool:
         """Take `key` as the answer if it can only be one."""
-        if self._release_held() or not self.approval:
+        if self._held.release() or not self.approval:
             return False
         if key == "escape":
             self.answer(Decision("no"))
             return True
-        is_choice = key in ("1", "3") or (key == "2" and self.approval.always)
-        if not is_choice or pressed_at < max(self._shown_at, self._typed_at + TYPING_PAUSE):
+        if key not in self.answers or pressed_at < max(self._shown_at, self._typed_at + TYPING_PAUSE):
             return False
         if pressed_at < self._shown_at + JUST_APPEARED:
-            self._held = key, self.set_timer(NEXT_KEY, lambda: self._choose(key) if self._held else None)
+            self._held.hold(key, NEXT_KEY)
         else:
             self._choose(key)
         return True
 
-    def _release_held(self) -> bool:
-        """A digit that was held back turns out to be typing."""
-        if held := self._held:
-            self._held = None
-            held[1].stop()
-            self._composer.put(held[0])
-            self.typed()
-        return bool(held)
+    def choose_for(self, approval: Approval, key: str) -> None:
+        """Answer from another screen, unless the question has changed meanwhile."""
+        if approval is self.approval:
+            self._choose(key)
 
     def _choose(self, key: str) -> None:
-        self._held = None
         if key == "3":
             self._ask_why_not()
         else:

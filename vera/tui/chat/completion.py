@@ -65,24 +65,24 @@ class Completion(Static):
         self._files = FileIndex()
         self._listing: Worker[None] | None = None
         self._word = ""
-        self._choices: list[Suggestion] = []
+        self._suggestions: list[Suggestion] = []
         self._index = 0
 
     @property
     def is_complete(self) -> bool:
-        """Whether the highlighted choice is what has been typed already."""
-        return self._choices[self._index].text == self._word
+        """Whether the highlighted suggestion is what has been typed already."""
+        return self._suggestions[self._index].text == self._word
 
     @property
     def is_command(self) -> bool:
         return self._word.startswith("/")
 
     def suggest(self) -> None:
-        """Offer choices for the word before the cursor."""
+        """Offer suggestions for the word before the cursor."""
         before, was_mention = self._composer.before_cursor, self._word.startswith("@")
         if before.startswith("/") and before == self._composer.text:
-            fitting = (choice for choice in self.commands if choice.text.startswith(before))
-            self._offer(before, sorted(fitting, key=lambda choice: choice.text != before))
+            fitting = (suggestion for suggestion in self.commands if suggestion.text.startswith(before))
+            self._offer(before, sorted(fitting, key=lambda suggestion: suggestion.text != before))
         elif mention := _MENTION.search(before):
             paths = self._files.matching(mention[0][1:], 5 * ROWS)
             self._offer(mention[0], [Suggestion(f'@"{path}"' if " " in path else f"@{path}") for path in paths])
@@ -100,32 +100,31 @@ class Completion(Static):
     def close(self) -> None:
         self._offer("", [])
 
-    def _offer(self, word: str, choices: list[Suggestion]) -> None:
+    def _offer(self, word: str, suggestions: list[Suggestion]) -> None:
         self._word = word
-        if choices or self._choices:
-            self._choices, self._index = choices, 0
-            self.display = bool(choices)
+        if suggestions or self._suggestions:
+            self._suggestions, self._index = suggestions, 0
+            self.display = bool(suggestions)
             self._draw()
 
     def move(self, by: int) -> None:
-        self._index = (self._index + by) % len(self._choices)
+        self._index = (self._index + by) % len(self._suggestions)
         self._draw()
 
     def accept(self) -> None:
         row, column = self._composer.cursor_location
-        text = self._choices[self._index].text + " "
-        self._composer.replace(text, (row, column - len(self._word)), (row, column), maintain_selection_offset=False)
+        self._composer.type(self._suggestions[self._index].text + " ", (row, column - len(self._word)))
         self.close()
 
     def _draw(self) -> None:
         first = max(0, self._index - ROWS + 1)
-        column = max((len(choice.text) for choice in self._choices), default=0) + 2
+        column = max((len(suggestion.text) for suggestion in self._suggestions), default=0) + 2
         rows = (
             Content.assemble(
                 ("› " if n == self._index else "  ", "$primary"),
-                (one_line(choice.text, 300).ljust(column * bool(choice.note)), "bold $primary" * (n == self._index)),
-                (choice.note, MUTED),
+                (one_line(suggestion.text, 300).ljust(column), "bold $primary" if n == self._index else ""),
+                (one_line(suggestion.note, 300), MUTED),
             )
-            for n, choice in enumerate(self._choices[first : first + ROWS], first)
+            for n, suggestion in enumerate(self._suggestions[first : first + ROWS], first)
         )
         self.update(Content("\n").join(rows))

@@ -34,7 +34,7 @@ class Refusal(KeyMode):
         prompt.await_reason(True)
 
     def keys(self) -> Keys:
-        return {"enter": lambda: self._prompt.answer(Decision("no", self._composer.message.strip()))}
+        return {"enter": lambda: self._prompt.answer(Decision("no", self._composer.contents.text.strip()))}
 
     def close(self) -> None:
         self._composer.reclaim()

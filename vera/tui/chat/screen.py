@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING, ClassVar
 
 from textual import events
@@ -15,11 +16,11 @@ from textual.widgets import Static
 
 from vera.errors import VeraError
 from vera.messages.events import Changed, Event, HandedBack, Reloaded
-from vera.messages.tooling import Prompt
 from vera.tui.chat import status
 from vera.tui.chat.approval import ApprovalPrompt
 from vera.tui.chat.completion import Completion
 from vera.tui.chat.composer import Composer
+from vera.tui.chat.draft import Draft
 from vera.tui.chat.key_modes import Browse, KeyMode, Keys, Refusal
 from vera.tui.chat.search import Search
 from vera.tui.text import MUTED, NOTHING, plain
@@ -92,7 +93,7 @@ class ChatScreen(Screen[None]):
                 self._follow_theme(self.controller)
                 self._ring_when_done(self.controller.session)
             case HandedBack():
-                self.composer.hand_back([prompt.text for prompt in event.prompts], event.refused)
+                self.composer.hand_back([Draft.of(prompt) for prompt in event.prompts], event.refused)
             case Reloaded():
                 self.end_mode()
                 self.transcript.go_to(None)
@@ -113,8 +114,8 @@ class ChatScreen(Screen[None]):
         """Takes the message that a rewind withdrew, if any, and its report."""
         if result:
             message, report = result
-            if message:
-                self.composer.hand_back([message])
+            if message and self.controller:
+                self.composer.hand_back([self.controller.history.find(message)])
             self.say(report)
 
     def request_paint(self, delay: float = 0.0) -> None:
@@ -196,6 +197,7 @@ class ChatScreen(Screen[None]):
             "ctrl+f": self.search,
             "ctrl+g": lambda: self.app.call_later(self._edit_outside),  # in the app's queue, so that an exit waits
             "ctrl+o": self.transcript.unfold_all,
+            "ctrl+t": self._full_screen,
             "pageup": lambda: pager.turn_page(-1),
             "pagedown": lambda: pager.turn_page(1),
             "ctrl+up": lambda: pager.move(-1),
@@ -203,7 +205,7 @@ class ChatScreen(Screen[None]):
             "ctrl+home": lambda: pager.go_to(TOP),
             "ctrl+end": lambda: pager.go_to(None),
         }
-        if self.composer.draft or self.composer.text:
+        if self.composer.folded_draft.text or self.composer.text:
             return keys
         if self.controller and self.controller.session.queued and not self._mode:
             keys["up"] = self.controller.session.unqueue
@@ -230,10 +232,8 @@ class ChatScreen(Screen[None]):
 
     def _submit(self) -> None:
         self.completion.close()
-        if self.controller and self.composer.message.strip():
-            shown = self.composer.text
-            text = self.composer.take()
-            self.controller.submit(Prompt(text, None if text[0] == shown[0] else ""))
+        if self.controller and self.composer.contents.text.strip():
+            self.controller.submit(self.composer.take().prompt())
             self.prompt.typed()
             self._hint_ends = 0.0
             self.transcript.go_to(None)
@@ -250,7 +250,7 @@ class ChatScreen(Screen[None]):
         self.completion.close()
         if self.controller and self.controller.session.busy:
             self._escape()
-        elif self.composer.take():
+        elif self.composer.take().text:
             self.hint("Draft cleared. Up brings it back.")
         else:
             self._leave_if_repeated("Press Ctrl+C again to quit.")
@@ -279,9 +279,26 @@ class ChatScreen(Screen[None]):
         from vera.tui.chat.editor import edit_outside
 
         try:
-            self.composer.show(await edit_outside(self.app, self.composer.message))
+            draft = self.composer.contents
+            self.composer.show(draft.rewritten(await edit_outside(self.app, draft.text)))
         except VeraError as error:
             self.say(str(error), "error")
+
+    def _full_screen(self) -> None:
+        """Shows the open question, the chosen row, or else the last diff that is in sight or above."""
+        from vera.tui.screens.page import FullScreen
+
+        pager, prompt = self.transcript, self.prompt
+        diffs = (block for block in reversed(pager.blocks[: pager.last_in_sight + 1]) if block.has_diff)
+        if approval := prompt.approval:
+            self.end_mode()
+            screen = FullScreen(prompt.heading, prompt.whole(), prompt.answers, partial(prompt.choose_for, approval))
+        elif block := next(diffs if pager.chosen is None else iter(pager.blocks[pager.chosen :]), None):
+            screen = FullScreen("Full screen", block.make(unfolded=True))
+        else:
+            self.hint("There is no diff to show. Tab picks another row.")
+            return
+        self.app.call_later(self.app.push_screen(screen))
 
     def search(self, text: str = "") -> None:
         self._read(lambda: Search(self.transcript, self.composer, text))
@@ -291,7 +308,7 @@ class ChatScreen(Screen[None]):
 
     def _read(self, begin: Callable[[], KeyMode]) -> None:
         if self.prompt.approval:
-            self.hint("Answer the question first.")
+            self.app.notify("Answer the question first.")
         else:
             self.completion.close()
             self.end_mode()
@@ -308,7 +325,7 @@ class ChatScreen(Screen[None]):
 
     def on_approval_prompt_changed(self) -> None:
         self.end_mode()
-        self._activity.styles.margin = (0 if self.prompt.approval else 1, 0, 0, 0)
+        self._activity.display = not self.prompt.approval
         if self.prompt.approval:
             self.app.bell()
             if not self.is_active:

@@ -32,7 +32,7 @@ class Search(KeyMode):
         return self._totals[-1] if self._totals else 0
 
     def typed(self) -> bool:
-        query = self._composer.message
+        query = self._composer.contents.text
         self._query = query.lower()
         self._totals = list(accumulate(self._matches(block.text) for block in self._pager.blocks)) if query else []
         self._pager.sought = re.compile(re.escape(query), re.IGNORECASE) if query else None

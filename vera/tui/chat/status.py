@@ -8,7 +8,7 @@ from textual.content import Content
 from textual.widget import Widget
 
 from vera.text import one_line
-from vera.tui.text import MUTED, NOTHING, dollars, plain, spread
+from vera.tui.text import MUTED, NOTHING, dollars, duration, plain, spread
 
 if TYPE_CHECKING:
     from vera.agent.session import Session
@@ -76,10 +76,8 @@ def progress(session: "Session", feed: "Feed", started: float) -> tuple[Content,
         left = math.ceil(feed.retry_at - now)
         text, style = f"Retrying in {left}s" if left > 0 else "Retrying", "$warning"
     elif session.activity == "compacting":
-        text, style = "Compacting; sending is locked until it is done", "$secondary"
+        text, style = "Compacting; a message sent now waits for it", "$secondary"
     elif isinstance(feed.wait, CallProgress):
         text = f"Preparing {one_line(feed.wait.name, 40)}, {feed.wait.characters:,} characters"
     spinner = _SPINNER[int(now / SPIN_SECONDS) % len(_SPINNER)]
-    minutes, seconds = divmod(int(now - started), 60)
-    elapsed = f"{minutes}m {seconds:02}s" if minutes else f"{seconds}s"
-    return plain(f"{spinner} ", "$accent") + plain(text, style), plain(f"{elapsed} · Esc stops", MUTED)
+    return plain(f"{spinner} ", "$accent") + plain(text, style), plain(f"{duration(now - started)} · Esc stops", MUTED)

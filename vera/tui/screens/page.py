@@ -1,5 +1,6 @@
 """A long read-only text. It is drawn by the transcript's pager, so its length costs nothing."""
 
+from collections.abc import Callable, Mapping
 from typing import ClassVar
 
 from textual.app import ComposeResult
@@ -8,7 +9,7 @@ from textual.binding import BindingType
 from vera.tui.screens.base import BaseScreen, bind
 from vera.tui.transcript.blocks import Block, Fixed
 from vera.tui.transcript.pager import TOP, Pager
-from vera.tui.transcript.parts import words
+from vera.tui.transcript.parts import Part, words
 
 
 class Reader(BaseScreen[None]):
@@ -54,3 +55,31 @@ class PageScreen(Reader):
     def __init__(self, title: str, text: str) -> None:
         super().__init__(title)
         self.read(Fixed(*words(text)))
+
+
+class FullScreen(Reader):
+    """Something from the chat, with all the room there is. A question can be answered from here."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [
+        bind("ctrl+t", "close"),
+        *(bind(key, f"answer('{key}')") for key in "123"),
+    ]
+
+    def __init__(
+        self,
+        title: str,
+        parts: list[Part],
+        answers: Mapping[str, str] | None = None,
+        choose: Callable[[str], None] | None = None,
+    ) -> None:
+        super().__init__(title)
+        self._answers, self._choose = answers or {}, choose
+        self.read(Fixed(*parts))
+
+    def keys(self) -> dict[str, str]:
+        return {**self._answers, "↑↓ PgDn": "scroll", "Esc": "back"}
+
+    def action_answer(self, key: str) -> None:
+        if self._choose and key in self._answers:
+            self.dismiss(None)
+            self._choose(key)

@@ -1,9 +1,12 @@
 """The things that a transcript lists. Each says which parts it is made of, folded or not, only when asked."""
 
+import os
 from collections.abc import Callable, Sequence
+from pathlib import Path
 
-from vera.messages.entries import ResultEntry, UserEntry
-from vera.text import one_line, plural
+from vera.messages.entries import ResultEntry, TurnEndEntry, UserEntry
+from vera.text import one_line, plural, visible
+from vera.tui.text import dollars, duration
 from vera.tui.transcript.diffs import diff_parts, line_counts
 from vera.tui.transcript.parts import GAP, LIMIT, Heading, Part, Words, words
 from vera.tui.transcript.splitter import Splitter
@@ -11,6 +14,7 @@ from vera.tui.transcript.splitter import Splitter
 MESSAGE_LINES = 20
 DIFF_LINES = 14
 OUTPUT_LINES = 3
+FILES_NAMED = 3
 _LINE_LENGTH = 160  # what a folded view allows for each of its lines
 _LEVELS = {"info": ("•", ""), "warning": ("!", "warning"), "error": ("✗", "error")}
 
@@ -18,6 +22,7 @@ _LEVELS = {"info": ("•", ""), "warning": ("!", "warning"), "error": ("✗", "e
 class Block:
     is_step = False  # steps that follow each other have no blank line between them
     folds = False
+    has_diff = False
 
     def __init__(self, *texts: str) -> None:
         self._texts = list(texts)
@@ -38,20 +43,20 @@ class Block:
 
     def parts(self, unfolded: bool) -> Sequence[Part]:
         if not self._made or self._made[0] != unfolded:
-            self._made = unfolded, [GAP] * self.spaced + self.make(unfolded)
+            self._made = unfolded, [GAP, *self.make(unfolded)] if self.spaced else self.make(unfolded)
         return self._made[1]
 
     def make(self, unfolded: bool) -> list[Part]:
         raise NotImplementedError
 
 
-def _head(text: str, lines: int) -> tuple[str, list[Part]]:
+def _head(text: str, lines: int, keys: str = "Ctrl+O") -> tuple[str, list[Part]]:
     """The start of `text`, and a line that says how much is left out."""
     start = "\n".join(text[: lines * _LINE_LENGTH].split("\n")[:lines])
     rest = text.count("\n", len(start))
     if len(start) == len(text):
         return start, []
-    return start, [Words(f"… {plural(rest, 'more line') if rest else 'more'} (Ctrl+O)", "muted")]
+    return start, [Words(f"… {plural(rest, 'more line') if rest else 'more'} ({keys})", "muted")]
 
 
 def _tail(text: str) -> Words:
@@ -71,6 +76,24 @@ class Fixed(Block):
 def notice(text: str, level: str = "info") -> Block:
     mark, style = _LEVELS[level]
     return Fixed(*words(text, style, mark, style or "accent"))
+
+
+def turn_end(entry: TurnEndEntry) -> Block:
+    """Says so when nothing changed, since a model may claim otherwise."""
+    changed = f"{plural(entry.files, 'file')} changed, +{entry.added:,} −{entry.removed:,}"
+    facts = [changed if entry.files else "no files changed", duration(entry.seconds)]
+    if entry.outcome != "answered":
+        facts.insert(0, entry.outcome)
+    if entry.cost:
+        facts.append(dollars(entry.cost, estimated=entry.cost_estimated))
+    return Fixed(Words(" · ".join(facts), "muted", "─", "faint"))
+
+
+def aside(text: str) -> Block:
+    """A quiet line among the steps."""
+    block = Fixed(Words(text, "muted", "+", "muted"))
+    block.is_step = True
+    return block
 
 
 class UserMessage(Block):
@@ -125,37 +148,76 @@ class Reasoning(Block):
 class Result(Block):
     is_step = folds = True
 
-    def __init__(self, entry: ResultEntry) -> None:
-        super().__init__(entry.subject, "\n", entry.diff or entry.text)
-        self._entry = entry
+    def __init__(self, entry: ResultEntry, folder: Path) -> None:
+        super().__init__("\n".join((entry.subject, *entry.steps, entry.diff or entry.text)))
+        self._entry, self._folder = entry, folder
+        self.has_diff = bool(entry.diff)
 
     def make(self, unfolded: bool) -> list[Part]:
         entry = self._entry
         mark = ("✗", "error") if entry.is_error else ("✓", "success")
-        parts: list[Part] = [Heading(*mark, entry.name, one_line(entry.subject, 300), self._note())]
-        body = (entry.diff or entry.text).rstrip("\n")
-        if unfolded and (len(entry.subject) > 50 or "\n" in entry.subject):
-            parts += words(entry.subject)
-        if entry.diff:
-            body, more = (body, []) if unfolded else _head(body, DIFF_LINES)
-            return [*parts, *diff_parts(entry.subject, body), *more]
-        if unfolded:
-            return parts + words(body, "muted")
-        if entry.effect == "ran" and body:
-            return [*parts, _tail(body)]
-        if entry.is_error:
-            body, more = _head(body, OUTPUT_LINES)
-            return [*parts, Words(body, "error"), *more]
+        if entry.outcome != "ran":
+            mark = ("⊘", "muted")
+        heading = Heading(*mark, entry.name, one_line(entry.subject, 300), self._note())
+        return [heading, *(self._whole() if unfolded else self._brief())]
+
+    @property
+    def _is_edit(self) -> bool:
+        """Its diff says all that its text does."""
+        return self.has_diff and self._entry.effect != "ran" and not self._entry.steps
+
+    def _whole(self) -> list[Part]:
+        entry = self._entry
+        parts = words(entry.subject) if len(entry.subject) > 50 or "\n" in entry.subject else []
+        parts += (Heading("", "", "", f"· {step}") for step in entry.steps)
+        if not self._is_edit:
+            parts += words(entry.text.rstrip("\n"), "muted")
+            parts += (Words(change, "secondary") for change in self._changes(len(entry.changes)))
+        return parts + diff_parts(entry.subject, entry.diff)
+
+    def _brief(self) -> list[Part]:
+        entry, text = self._entry, self._entry.text.rstrip("\n")
+        if entry.outcome == "skipped":
+            return []
+        if self._is_edit:
+            start, more = _head(entry.diff.rstrip("\n"), DIFF_LINES, "Ctrl+O unfolds · Ctrl+T full screen")
+            return diff_parts(entry.subject, start) + more
+        parts: list[Part] = []
+        if entry.outcome == "refused":
+            start, more = _head(entry.reason or text, OUTPUT_LINES)
+            parts = [Words(start, "muted"), *more]
+        elif entry.effect == "ran" and text:
+            parts = [_tail(text)]
+        elif entry.is_error:
+            start, more = _head(text, OUTPUT_LINES)
+            parts = [Words(start, "error"), *more]
+        if changes := self._changes(FILES_NAMED):
+            others = len(entry.changes) - len(changes)
+            parts.append(Words(", ".join(changes) + (f" and {others:,} more" if others else ""), "secondary"))
         return parts
+
+    def _changes(self, most: int) -> list[str]:
+        """What became of the first files that the call changed."""
+        told = []
+        for change in self._entry.changes[:most]:
+            verb = "created" if change.before is None else "deleted" if change.after is None else "changed"
+            told.append(f"{verb} {visible(os.path.relpath(self._folder / change.path, self._folder))}")
+        return told
 
     def _note(self) -> str:
         entry = self._entry
+        if entry.outcome != "ran":
+            return entry.outcome
         if entry.diff:
             return "+{:,} −{:,}".format(*line_counts(entry.diff))
-        lines = entry.text.rstrip("\n").count("\n") + 1
         if entry.images:
             return plural(len(entry.images), "image")
-        size = f"lines {entry.span[0]:,}–{entry.span[1]:,}" if entry.span else plural(lines, "line") * (lines > 1)
+        if entry.steps:
+            return plural(len(entry.steps), "step")
+        lines = entry.text.rstrip("\n").count("\n") + 1
+        size = plural(lines, "line") if lines > 1 else ""
+        if entry.span:
+            size = f"lines {entry.span[0]:,}–{entry.span[1]:,}"
         return ", ".join(filter(None, (size, "capped" if entry.saved else "")))
 
 

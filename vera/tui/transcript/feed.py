@@ -10,14 +10,28 @@ from vera.messages.entries import (
     AssistantEntry,
     CompactionEntry,
     Entry,
+    InstructionsEntry,
     NoticeEntry,
     RestoreEntry,
     ResultEntry,
+    TurnEndEntry,
     UserEntry,
 )
 from vera.messages.events import Appended, Changed, Event, Notice, Reloaded, ToolProgress, ToolStarted
 from vera.text import one_line
-from vera.tui.transcript.blocks import Block, Fixed, Markdown, Reasoning, Receipt, Result, Running, UserMessage, notice
+from vera.tui.transcript.blocks import (
+    Block,
+    Fixed,
+    Markdown,
+    Reasoning,
+    Receipt,
+    Result,
+    Running,
+    UserMessage,
+    aside,
+    notice,
+    turn_end,
+)
 from vera.tui.transcript.parts import Heading
 from vera.tui.transcript.welcome import greeting
 
@@ -96,12 +110,16 @@ class Feed:
                     self.add(notice(_ENDINGS[entry.finish]))
             case ResultEntry():
                 self._running.pop(entry.call_id, None)
-                self.add(Result(entry))
+                self.add(Result(entry, self._session.folder))
             case CompactionEntry(automatic=True) if not self._session.policy.notify:
                 pass
             case CompactionEntry() | RestoreEntry():
                 summary = entry.summary if isinstance(entry, CompactionEntry) else ""
                 self.add(Receipt(receipts.headline(entry), partial(receipts.detail, entry), summary))
+            case InstructionsEntry():
+                self.add(aside(f"Instructions from {entry.path}"))
+            case TurnEndEntry():
+                self.add(turn_end(entry))
             case NoticeEntry():
                 self.add(notice(entry.text, entry.level))
 

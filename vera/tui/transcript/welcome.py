@@ -6,6 +6,7 @@ from pathlib import Path
 from vera import __version__
 from vera.config.units import round_size
 from vera.providers.discovery import Offer
+from vera.tui.text import short_path
 from vera.tui.transcript.blocks import Block, Fixed
 from vera.tui.transcript.parts import GAP, Heading, Part, Words
 
@@ -13,9 +14,8 @@ OFFERS_SHOWN = 4
 
 
 def greeting(folder: Path) -> Block:
-    place = f"~/{folder.relative_to(Path.home())}".removesuffix("/.") if folder.is_relative_to(Path.home()) else folder
     return Fixed(
-        Heading("◆", "primary", "Vera", str(place), __version__),
+        Heading("◆", "primary", "Vera", short_path(folder), __version__),
         Words("/ commands · @ files · ! shell · Tab opens results · /help for keys", "muted"),
     )
 

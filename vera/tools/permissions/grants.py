@@ -1,20 +1,72 @@
-"""What the answer "always" gives."""
+"""A question to the user, and what the answer "always" gives."""
 
-from dataclasses import dataclass
+import shlex
+from dataclasses import dataclass, replace
 from typing import Literal
 
+from vera.errors import VeraError
 from vera.messages.tooling import Approval
+from vera.text import visible
+
+GrantedAccess = Literal["write", "network", "no sandbox"]
+
+_WITH = {
+    "write": ", with write access",
+    "network": ", with write and network access",
+    "no sandbox": ", where there is no sandbox",
+    None: "",
+}
+
+
+class Forbidden(VeraError):
+    """A call that no answer could allow as things stand. The message is for the model."""
 
 
 @dataclass(frozen=True, slots=True)
 class Grant:
-    """One thing that the user has allowed for the rest of the conversation."""
+    """One thing that the user has allowed. Its fields are stored."""
 
     kind: Literal["edits", "read", "change", "prefix", "command", "mcp"]
-    scope: tuple[str, ...] = ()
+    scope: tuple[str, ...]  # a path, a tool's name, or the words of a command
+    access: GrantedAccess | None = None  # for commands
+
+    @property
+    def subject(self) -> str:
+        match self.kind:
+            case "edits":
+                return f"edits inside {self.scope[0]}"
+            case "read":
+                return f"reading {self.scope[0]}"
+            case "change":
+                return f"edits to {self.scope[0]}"
+            case "mcp":
+                return f"calls to {self.scope[0]}, with any arguments"
+            case "prefix":
+                return f"commands that start with `{shlex.join(self.scope)}`"
+            case "command":
+                return f"exactly `{' '.join(self.scope)}`"
+
+    @property
+    def description(self) -> str:
+        return visible(self.subject + _WITH[self.access])
 
 
 @dataclass(frozen=True, slots=True)
 class Question:
     approval: Approval
-    grant: Grant | None = None  # what the answer "always" gives
+    grants: tuple[Grant, ...] = ()  # what the answer "always" gives
+
+
+def ask(approval: Approval, *grants: Grant, warning: str = "") -> Question:
+    """Control characters are spelt out, as they could otherwise hide a part of what is being approved."""
+    always = " and ".join(grant.subject for grant in grants)
+    if grants and grants[0].access != "no sandbox":
+        always += _WITH[grants[0].access]
+    shown = replace(
+        approval,
+        title=visible(approval.title),
+        detail=visible(approval.detail),
+        warning=visible(f"{warning} {approval.warning}".strip()),
+        always=visible(always),
+    )
+    return Question(shown, grants)

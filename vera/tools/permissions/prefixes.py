@@ -1,11 +1,8 @@
 """How much of a shell command the answer "always" may cover."""
 
 import re
-import shlex
 from pathlib import PurePath
 
-# Words and quotes in which the shell finds nothing to chain, substitute or redirect.
-_PLAIN = re.compile(r"""(?:[\w \t@%+=:,./*?\[\]~^-]|'[^']*'|"[^"$`\\]*")++""")
 _NAME = re.compile(r"\w[\w:./-]*")
 
 
@@ -33,12 +30,6 @@ _SUITES = _names(
 # After one of these, the next word decides.
 _HANDOVERS = _names("run exec x dlx tool compose container pr issue repo")
 _UNBOUNDED_STEPS = (_UNBOUNDED - {"install", "exec"}) | _names("config api shell submodule bisect rebase")
-
-
-def plain_words(command: str) -> tuple[str, ...] | None:
-    """The words of one simple command; None if it is chained, substituted, redirected or not understood."""
-    command = command.strip()
-    return tuple(shlex.split(command)) if len(command) < 10_000 and _PLAIN.fullmatch(command) else None
 
 
 def prefix_of(words: tuple[str, ...]) -> tuple[str, ...] | None:

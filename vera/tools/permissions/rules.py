@@ -1,141 +1,179 @@
 """What needs the user's approval. Every path given here is absolute, with its symlinks resolved."""
 
-import fnmatch
 import os
-import re
-import shlex
-from dataclasses import replace
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from vera.config.paths import Paths
 from vera.messages.tooling import Approval, WorkMode
 from vera.project import Project, within
+from vera.secrets.masking import WRITES_MASK, holds_mask
+from vera.secrets.names import looks_secret
+from vera.store.conversation import Conversation
+from vera.text import plural
 from vera.tools.action import Action
-from vera.tools.permissions.grants import Grant, Question
-from vera.tools.permissions.prefixes import plain_words, prefix_of
-
-_SECRET_NAMES = (
-    ".env .env.* *.env .envrc .netrc .npmrc .pypirc .pgpass .htpasswd .git-credentials credentials credentials.json "
-    "secrets.json secrets.y*ml secrets.toml id_rsa* id_dsa* id_ecdsa* id_ed25519* *.pem *.key *.p12 *.pfx *.ppk *.jks "
-    "*.keystore *.tfstate"
-)
-_SECRET = re.compile("|".join(map(fnmatch.translate, _SECRET_NAMES.split())))
-_SECRET_FOLDERS = ("/.ssh/", "/.gnupg/", "/.aws/")
-_PUBLIC_ENDINGS = (".example", ".sample", ".template", ".pub")
-_INVISIBLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
-
-_OWN = "is one of Vera's own files"
-_IN_GIT = "is inside .git"
-_SECRET_LOOKING = "may hold secrets"
-_OUTSIDE = "is outside the working folder"
+from vera.tools.permissions.access import UNCONFINED, Access, Permit
+from vera.tools.permissions.granted import Granted
+from vera.tools.permissions.grants import Forbidden, Grant, Question, ask
+from vera.tools.permissions.places import Concern, Places
+from vera.tools.permissions.running import IN_PLAN_MODE, Run
 
 
-def _looks_secret(path: str) -> bool:
-    name = path.rpartition("/")[2]
-    return not name.endswith(_PUBLIC_ENDINGS) and (
-        bool(_SECRET.match(name)) or any(folder in f"{path}/" for folder in _SECRET_FOLDERS)
-    )
-
-
-def _visible(text: str) -> str:
-    """Spell out control characters, which could otherwise hide a part of what is being approved."""
-    return _INVISIBLE.sub(lambda found: ascii(found[0])[1:-1], text)
-
-
-def _question(approval: Approval, grant: Grant | None = None, always: str = "") -> Question:
-    title, detail = _visible(approval.title), _visible(approval.detail)
-    return Question(replace(approval, title=title, detail=detail, always=_visible(always)), grant)
-
-
-def _warning(approval: Approval, concern: str) -> Approval:
-    return replace(approval, warning=f"This path {concern}. {approval.warning}".strip())
+def _about(concern: Concern | None) -> str:
+    return f"This path {concern}." if concern else ""
 
 
 class Permissions:
-    """One for each session, shared with its subagents. Each `to_` method gives None if there is nothing to ask."""
+    """One for each session, shared with its subagents. A `to_` method gives no question if there is nothing to ask."""
 
-    def __init__(self, project: Project, paths: Paths, approve_all: bool = False) -> None:
-        self.folder = project.folder
+    def __init__(
+        self, project: Project, paths: Paths, approve_all: bool = False, warn: Callable[[str], None] = lambda _: None
+    ) -> None:
         self.approve_all = approve_all
-        self.mode: WorkMode = "ask"
-        self._grants: set[Grant] = set()
-        homes = [os.path.realpath(home) for home in (paths.config_folder, paths.data_folder)]
-        own = [os.path.realpath(path) for path in (paths.config, paths.keys, paths.conversations)]
-        own += [home for home in homes if not within(self.folder, home)]
-        self._own = tuple(f"{path.lower()}/" for path in own)
+        self.granted = Granted(project.root, paths.config_folder, self._warn_once)
+        self._project = project
+        self._places = Places(project, paths)
+        self._warn = warn
+        self._warned: set[str] = set()
+
+    def _warn_once(self, text: str) -> None:
+        if text not in self._warned:
+            self._warned.add(text)
+            self._warn(text)
+
+    def notice(self) -> str:
+        """What the user should hear at the start, if anything."""
+        if self.approve_all or not self._project.is_too_wide:
+            return ""
+        return (
+            f"Vera asks before every read, edit and command here: {self._project.root} holds all of your home folder, "
+            "which is too much to be a project. Start Vera in a project's folder to be asked less."
+        )
+
+    def attach(self, conversation: Conversation) -> None:
+        """Take this conversation's mode and grants in place of the last one's."""
+        self._places.saved_outputs = os.path.realpath(conversation.outputs.folder)
+        self.granted.attach(conversation)
+
+    def forget(self) -> None:
+        self.granted.set_mode("ask")
+        self.granted.for_conversation = ()
+
+    @property
+    def mode(self) -> WorkMode:
+        return self.granted.mode
+
+    @mode.setter
+    def mode(self, mode: WorkMode) -> None:
+        self.granted.set_mode(mode)
 
     def grant(self, action: Action) -> None:
         """Record the answer "always"."""
-        grant = action.question.grant if action.question else None
-        if grant == Grant("edits"):
+        grants = action.question.grants if action.question else ()
+        if any(grant.kind == "edits" for grant in grants):
             self.mode = "edits"
-        elif grant:
-            self._grants.add(grant)
+        elif grants:
+            self.granted.add(grants)
 
-    def forget(self) -> None:
-        self.mode = "ask"
-        self._grants.clear()
+    def let_read(self, *folders: Path) -> None:
+        """Open folders such as a skill's to reading. One that is a link to the home folder opens nothing."""
+        home = os.path.realpath(Path.home())
+        for folder in map(os.path.realpath, folders):
+            if not within(home, folder) and not self._places.holds_veras(folder):
+                self._places.readable.add(folder)
+
+    def let_write(self, folder: Path) -> None:
+        """Open the sandbox's private /tmp, which commands write unasked too."""
+        self._places.scratch.add(os.path.realpath(folder))
+
+    def protect(self, *files: Path) -> None:
+        """Count these among the files that instruct, whatever their names: those that instructions import."""
+        self._places.instructions.update(map(os.path.realpath, files))
+
+    def is_veras(self, path: str) -> bool:
+        return self._places.is_veras(path)
+
+    def holds_secrets(self, path: str | Path) -> bool:
+        """Whatever was granted."""
+        return self._places.against_reading(str(path)) in (Concern.OWN, Concern.SECRET)
+
+    def shows_secrets(self, path: str | Path) -> bool:
+        """Whether a `read` of this file is left unmasked: it is one that asks by name, because of its secrets."""
+        return looks_secret(path) and not self.is_veras(str(path)) and not within(path, "/proc")
 
     def may_read(self, path: str, root: Path | None = None) -> bool:
         """Whether a file can be read unasked. A search that may start at `root` may go anywhere under it."""
-        if self.approve_all or not (concern := self._concern(path)):
+        if self.approve_all or not (concern := self._places.against_reading(path)):
             return True
-        under_root = concern == _OUTSIDE and root is not None and within(path, root)
-        return under_root or Grant("read", (path,)) in self._grants
-
-    def is_veras(self, path: str) -> bool:
-        return f"{path.lower()}/".startswith(self._own)  # macOS opens a file under any case of its name
-
-    def _concern(self, path: str) -> str:
-        if self.is_veras(path):
-            return _OWN
-        if _looks_secret(path.lower()):
-            return _SECRET_LOOKING
-        return "" if within(path, self.folder) else _OUTSIDE
+        if concern in (Concern.OUTSIDE, Concern.NO_PROJECT) and root is not None and within(path, root):
+            return True
+        return Grant("read", (path,)) in self.granted.all()
 
     def to_read(self, path: Path, approval: Approval) -> Question | None:
         if self.may_read(str(path)):
             return None
-        if (concern := self._concern(str(path))) == _OWN:
-            return _question(_warning(approval, concern))
-        return _question(_warning(approval, concern), Grant("read", (str(path),)), f"reading {path}")
+        concern = self._places.against_reading(str(path))
+        if concern is Concern.OWN:
+            return ask(approval, warning=_about(concern))
+        return ask(approval, Grant("read", (str(path),)), warning=_about(concern))
 
     def to_change(self, path: Path, approval: Approval) -> Question | None:
-        if self.approve_all:
+        self._refuse_in_plan_mode()
+        if self.approve_all or self._places.is_scratch(str(path)):
             return None
-        concern = _IN_GIT if "/.git/" in f"{path}/".lower() else self._concern(str(path))
-        if concern in (_OWN, _IN_GIT):
-            return _question(_warning(approval, concern))
-        if not concern:
-            return None if self.mode == "edits" else _question(approval, Grant("edits"), f"edits inside {self.folder}")
+        concern = self._places.against_changing(str(path))
+        if concern is None:
+            return None if self.mode == "edits" else ask(approval, Grant("edits", (str(self._project.root),)))
+        if concern in (Concern.OWN, Concern.IN_GIT, Concern.RUNS_LATER):
+            return ask(approval, warning=_about(concern))
         grant = Grant("change", (str(path),))
-        return None if grant in self._grants else _question(_warning(approval, concern), grant, f"edits to {path}")
+        return None if grant in self.granted.all() else ask(approval, grant, warning=_about(concern))
 
-    def to_run(self, command: str, saved_outputs: Path) -> Question | None:
-        """No prefix covers a command that names a secret or one of Vera's files, other than `saved_outputs`."""
+    def to_delete(self, path: Path, approval: Approval) -> Question | None:
+        self._refuse_in_plan_mode()
+        return None if self.approve_all else ask(approval, warning=_about(self._places.against_changing(str(path))))
+
+    def to_keep(self, paths: Sequence[Path], detail: str) -> Question:
+        """For files that later run or instruct, which a command has made."""
+        names = [os.path.relpath(path, self._project.folder) for path in paths]
+        title = f"Keep {names[0] if len(names) == 1 else plural(len(names), 'new file')}"
+        return ask(Approval(title, detail), warning=f"The command made something that {Concern.RUNS_LATER}.")
+
+    def to_run(
+        self,
+        command: str,
+        access: Access | None = None,
+        *,
+        sandboxed: bool = False,
+        folder: Path | None = None,
+        failed: bool = False,
+    ) -> Permit:
+        """`sandboxed` says whether there is a sandbox; `failed`, that the command has just failed on it."""
+        if isinstance(access, Path):
+            return self.to_run(command).question
+        if holds_mask(command):
+            raise Forbidden(WRITES_MASK)
+        run = Run(
+            command, os.path.realpath(folder or self._project.folder), self.mode, self.granted.all(), self._places
+        )
         if self.approve_all:
-            return None
-        approval = Approval("Run a command", command, "command")
-        if not (words := plain_words(command)):
-            return _question(approval)
-        concerns = {self._concern(path) for path in map(self._as_path, words[1:]) if not within(path, saved_outputs)}
-        if _OWN in concerns:
-            return _question(replace(approval, warning=f"It names a path that {_OWN}."))
-        if _SECRET_LOOKING in concerns:
-            approval = replace(approval, warning=f"It names a path that {_SECRET_LOOKING}.")
-        if not approval.warning and (prefix := prefix_of(words)):
-            grant = Grant("prefix", prefix)
-            always = f"commands that start with `{shlex.join(prefix)}`, unless chained or redirected"
-        else:
-            grant, always = Grant("command", (command.strip(),)), "exactly this command"
-        return None if grant in self._grants else _question(approval, grant, always)
-
-    def _as_path(self, word: str) -> str:
-        """Where an argument leads if it is a path, as in `~/.env`, `.env*` or `--file=.env`."""
-        return os.path.realpath(self.folder / os.path.expanduser(word.rpartition("=")[2].rstrip("*")))
+            if self.mode == "plan" and not run.only_reads:
+                raise Forbidden(IN_PLAN_MODE)
+            return Permit(UNCONFINED)
+        if sandboxed and not self._project.is_too_wide:
+            return run.in_sandbox(access, failed=failed)
+        return run.without_sandbox()
 
     def to_call(self, tool: str, arguments: str) -> Question | None:
-        grant = Grant("mcp", (tool,))
-        if self.approve_all or grant in self._grants:
+        if holds_mask(arguments):
+            raise Forbidden(WRITES_MASK)
+        approval, grant = Approval(f"Call {tool}", arguments), Grant("mcp", (tool,))
+        if self.approve_all:
             return None
-        return _question(Approval(f"Call {tool}", arguments), grant, f"calls to {tool}, with any arguments")
+        if self.mode == "plan":
+            return ask(approval, warning="Plan mode cannot stop an MCP tool from changing things.")
+        return None if grant in self.granted.all() else ask(approval, grant)
+
+    def _refuse_in_plan_mode(self) -> None:
+        if self.mode == "plan":
+            raise Forbidden(IN_PLAN_MODE)

@@ -1,0 +1,139 @@
+"""A shell command, parsed into the simple commands that it would run.
+
+The grammar is tree-sitter-bash's. It is made for editors and forgives much, so a script counts as plain only if
+every one of its characters is accounted for by syntax on which the grammar and bash agree.
+"""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cache
+from itertools import pairwise
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from tree_sitter import Node, Parser
+
+_JOINING = frozenset(("program", "list", "pipeline", "subshell", "negated_command", "redirected_statement"))
+_OPERATORS = frozenset(("&&", "||", ";", "|", "|&", "&", "(", ")", "!"))
+_GAP = re.compile(rb"(?:[ \t\n]| \\\n)*")
+_GAP_IN_COMMAND = re.compile(rb"[ \t](?:[ \t]|\\\n)*")
+
+# One part of a word in which the shell substitutes nothing but an exit status.
+_PART = re.compile(
+    r"""(?P<bare>(?:[^\s\x00-\x1f'"\\$`()<>|&;\[\]]|\$\?)++)|\\(?P<escaped>[^\n])|'(?P<single>[^']*)'"""
+    r"""|"(?P<double>(?:[^"$`\\]|\\[^\n]|\$(?=["\s|)?\\]))*+)\""""
+)
+# How models write a commit message. Old versions of bash misread the characters that are left out.
+_QUOTED_TEXT = re.compile(r""""\$\(cat <<'(\w+)'\n((?:(?!\1)[^\n"$`\\]*\n)*+)\1\n *\)\"""")
+_HARMLESS_REDIRECT = re.compile(r"[012]?>&[ \t]*[012]|(?:[12&]?>>?|<)[ \t]*/dev/null")
+_ASSIGNMENT = re.compile(r"[A-Za-z_]\w*\+?=", re.ASCII)
+
+
+@dataclass(frozen=True, slots=True)
+class Word:
+    text: str  # without its quotes
+    source: str
+    is_fixed: bool = True  # False if the shell would substitute something, other than file names or `~`
+    is_pattern: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Piece:
+    """One simple command."""
+
+    words: tuple[Word, ...]
+    assignments: tuple[Word, ...] = ()
+    followed_by: str = ""  # the operator after it
+
+    @property
+    def texts(self) -> tuple[str, ...]:
+        return tuple(word.text for word in self.words)
+
+
+@dataclass(frozen=True, slots=True)
+class Script:
+    pieces: tuple[Piece, ...]  # at any depth, in the order in which they are written
+    is_plain: bool  # only chains and pipes of fixed words, with no file redirected
+    has_subshell: bool = False  # `( )` or `&`, after which a `cd` no longer holds
+
+
+@cache
+def _parser() -> "Parser":
+    import tree_sitter_bash
+    from tree_sitter import Language, Parser
+
+    return Parser(Language(tree_sitter_bash.language()))
+
+
+def parse(command: str) -> Script:
+    source = command.encode(errors="replace")
+    root = _parser().parse(source).root_node
+    nodes = list(_descendants(root))
+    pieces = tuple(_piece(node, source) for node in nodes if node.type == "command")
+    is_plain = (
+        not root.has_error
+        and not (source[: root.start_byte] + source[root.end_byte :]).strip(b" \t\n")
+        and _is_plain(root, source)
+        and all(piece.words and all(w.is_fixed for w in piece.assignments + piece.words) for piece in pieces)
+    )
+    return Script(pieces, is_plain and bool(pieces), any(node.type in ("subshell", "&") for node in nodes))
+
+
+def _descendants(root: "Node") -> Iterator["Node"]:
+    waiting = [root]
+    while waiting:
+        yield (node := waiting.pop())
+        waiting += reversed(node.children)
+
+
+def _text(node: "Node", source: bytes) -> str:
+    return source[node.start_byte : node.end_byte].decode(errors="replace")
+
+
+def _is_plain(root: "Node", source: bytes) -> bool:
+    waiting = [root]
+    while waiting:
+        node = waiting.pop()
+        children = node.children
+        gaps = [source[left.end_byte : right.start_byte] for left, right in pairwise(children)]
+        if node.type in _JOINING:
+            is_understood = all(map(_GAP.fullmatch, gaps))
+            waiting += children
+        elif node.type == "command":
+            is_understood = all(map(_GAP_IN_COMMAND.fullmatch, gaps))
+        elif node.type == "file_redirect":
+            is_understood = bool(_HARMLESS_REDIRECT.fullmatch(_text(node, source)))
+            is_understood &= source[node.start_byte - 1 : node.start_byte] in b" \t"
+        elif node.type == "comment":
+            is_understood = source[max(node.start_byte - 1, 0) : node.start_byte] in b" \t\n"
+        else:
+            is_understood = node.type in _OPERATORS
+        if not is_understood:
+            return False
+    return b"((" not in source or not any(child.type == "subshell" for child in _descendants(root))
+
+
+def _piece(node: "Node", source: bytes) -> Piece:
+    words = [_word(_text(child, source)) for child in node.children]
+    count = next((index for index, word in enumerate(words) if not _ASSIGNMENT.match(word.source)), len(words))
+    operator = re.compile(rb"[ \t]*(&&|\|\||[;\n|&]|)").match(source, node.end_byte)
+    return Piece(tuple(words[count:]), tuple(words[:count]), operator[1].decode() if operator else "")
+
+
+def _word(source: str) -> Word:
+    if quoted := _QUOTED_TEXT.fullmatch(source):
+        return Word(quoted[2].rstrip("\n"), source)
+    texts, bare, position = [], "", 0
+    while part := _PART.match(source, position):
+        kind, position = part.lastgroup or "", part.end()
+        texts.append(re.sub(r'\\([$`"\\])', r"\1", part[kind]) if kind == "double" else part[kind])
+        bare += part[kind] if kind == "bare" else "_"
+    text = "".join(texts) + source[position:].strip("\"'")
+    is_fixed = position == len(source) and not source.startswith("#") and not _expands_braces(bare)
+    return Word(text, source, is_fixed, is_pattern="*" in bare or "?" in bare.replace("$?", ""))
+
+
+def _expands_braces(bare: str) -> bool:
+    inside = bare.partition("{")[2].rpartition("}")[0]
+    return "," in inside or ".." in inside

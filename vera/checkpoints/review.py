@@ -18,7 +18,7 @@ from vera.messages.tooling import FileChange
 @dataclass(frozen=True, slots=True)
 class FileDiff:
     path: str
-    status: Literal["added", "deleted", "changed"]
+    status: Literal["new", "deleted", "changed"]
     hunks: str
     remark: str  # what the hunks cannot show
     added: int
@@ -64,11 +64,11 @@ def file_diff(changes: Sequence[FileChange], copies: Copies, mask: Callable[[str
     true_hunks, shown, remarks = zip(*(_compare(change, copies, mask) for change in changes), strict=True)
     if len(changes) > 1:
         remarks += ("Changes made outside Vera are not shown",)
-    status: Literal["added", "deleted", "changed"] = "changed"
+    status: Literal["new", "deleted", "changed"] = "changed"
     if changes[-1].after is None:
         status = "deleted"
     elif changes[0].before is None:
-        status = "added"
+        status = "new"
     return FileDiff(
         changes[0].path,
         status,

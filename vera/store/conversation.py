@@ -66,6 +66,7 @@ class Conversation:
         self.live: list[Entry] = []
         self.outputs = Outputs(path)
         self.observers: list[Callable[[Entry], None]] = []
+        self.was_salvaged = False  # from a damaged log, just now
         self._lock: int | None = None
         self._log: int | None = None
         self._end = 0  # of the log on disk; 0 if that must first be written whole
@@ -122,6 +123,7 @@ class Conversation:
         copy = Conversation(self.path.with_name(os.urandom(4).hex()), self.header)
         shutil.copytree(self.path, copy.path)
         copy._load(entries, 0)
+        copy.was_salvaged = True
         text = (
             f"{self.path / LOG_NAME} is damaged at line {len(entries) + 2} and was left as it is. "
             f"What came before goes on as conversation {copy.id}."

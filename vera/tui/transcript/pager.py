@@ -56,6 +56,10 @@ class Pager(Widget):
         return self._top is None
 
     @property
+    def first_in_sight(self) -> Position:
+        return self._view[0][0] if self._view else TOP
+
+    @property
     def last_in_sight(self) -> int:
         return self._view[-1][0][0] if self._view else 0
 

@@ -8,14 +8,13 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
-from itertools import pairwise
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from tree_sitter import Node, Parser
 
-_JOINING = frozenset(("program", "list", "pipeline", "subshell", "negated_command", "redirected_statement"))
-_OPERATORS = frozenset(("&&", "||", ";", "|", "|&", "&", "(", ")", "!"))
+_JOINING = frozenset(("program", "list", "pipeline", "subshell", "redirected_statement"))
+_OPERATORS = frozenset(("&&", "||", ";", "|", "|&", "&", "(", ")"))
 _GAP = re.compile(rb"(?:[ \t\n]| \\\n)*")
 _GAP_IN_COMMAND = re.compile(rb"[ \t](?:[ \t]|\\\n)*")
 
@@ -73,7 +72,6 @@ def parse(command: str) -> Script:
     pieces = tuple(_piece(node, source) for node in nodes if node.type == "command")
     is_plain = (
         not root.has_error
-        and not (source[: root.start_byte] + source[root.end_byte :]).strip(b" \t\n")
         and _is_plain(root, source)
         and all(piece.words and all(w.is_fixed for w in piece.assignments + piece.words) for piece in pieces)
     )
@@ -96,12 +94,14 @@ def _is_plain(root: "Node", source: bytes) -> bool:
     while waiting:
         node = waiting.pop()
         children = node.children
-        gaps = [source[left.end_byte : right.start_byte] for left, right in pairwise(children)]
+        start, end = (0, len(source)) if node == root else node.byte_range
+        edges = [start, *(edge for child in children for edge in child.byte_range), end]
+        gaps = [source[left:right] for left, right in zip(edges[::2], edges[1::2], strict=True)]
         if node.type in _JOINING:
             is_understood = all(map(_GAP.fullmatch, gaps))
             waiting += children
         elif node.type == "command":
-            is_understood = all(map(_GAP_IN_COMMAND.fullmatch, gaps))
+            is_understood = all(map(_GAP_IN_COMMAND.fullmatch, gaps[1:-1])) and not gaps[0] + gaps[-1]
         elif node.type == "file_redirect":
             is_understood = bool(_HARMLESS_REDIRECT.fullmatch(_text(node, source)))
             is_understood &= source[node.start_byte - 1 : node.start_byte] in b" \t"

@@ -4,13 +4,29 @@ import argparse
 import gc
 import io
 import sys
+from collections.abc import Callable
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from vera import __version__
 from vera.errors import UsageError, VeraError
 
 if TYPE_CHECKING:
+    from vera.agent.runtime import Options
     from vera.agent.session import Session
+    from vera.config.settings import Settings
+
+UNATTENDED_STEPS = 1000  # several times the longest turn of real work that has been measured
+
+
+def _positive(kind: type[int] | type[float]) -> Callable[[str], float]:
+    def read(text: str) -> float:
+        with suppress(ValueError):
+            if 0 < (number := kind(text.removeprefix("$"))) < float("inf"):
+                return number
+        raise argparse.ArgumentTypeError(f"{text!r} is not a positive {'whole ' if kind is int else ''}number")
+
+    return read
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -21,12 +37,21 @@ def _parser() -> argparse.ArgumentParser:
         allow_abbrev=False,
     )
     add = parser.add_argument
-    add("-p", "--print", dest="text", metavar="TEXT", help="one turn or slash command without the screen")
+    add("text", nargs="?", metavar="TEXT", help="the first message")
+    add("-p", "--print", nargs="?", const="", metavar="TEXT", help="one turn or slash command without the screen")
     earlier = parser.add_mutually_exclusive_group().add_argument
     earlier("-c", "--continue", dest="continues", action="store_true", help="go on with the latest conversation here")
     earlier("--resume", nargs="?", const="", metavar="ID", help="go on with this conversation, or pick one")
     earlier("--demo", action="store_true", help="an offline tour with a scripted stand-in model")
-    add("--yes", action="store_true", help="approve every edit, command and read")
+    add("--mode", choices=("ask", "edits", "plan"), help="what may change without asking")
+    add("--yes", action="store_true", help="no sandbox and no questions, for containers")
+    add(
+        "--max-steps",
+        type=_positive(int),
+        metavar="N",
+        help=f"stop a turn there; with -p, {UNATTENDED_STEPS} by default",
+    )
+    add("--max-cost", type=_positive(float), metavar="DOLLARS", help="stop a turn once it has cost this much")
     add("--model", metavar="PROVIDER/NAME", help="the model for this run")
     add("--base-url", metavar="URL", help="the server for this run")
     add("--context-limit", metavar="N", help="use at most this many tokens, such as 32k")
@@ -35,25 +60,40 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
+def _settings(options: argparse.Namespace) -> "Settings":
+    from vera.config.paths import Paths
+    from vera.config.settings import Settings
+
+    flags = {"model": options.model, "base_url": options.base_url, "context_limit": options.context_limit}
+    return Settings(Paths.locate(), flags)
+
+
+def _session_options(options: argparse.Namespace) -> "Options":
+    from vera.agent.limits import Limits
+
+    steps = options.max_steps or (UNATTENDED_STEPS if options.prints else None)
+    limits = Limits(steps, options.max_cost)
+    return {"approve_all": options.yes, "mode": options.mode, "limits": limits, "is_headless": options.prints}
+
+
 def _open_session(options: argparse.Namespace) -> "Session":
     from pathlib import Path
 
     from vera.agent.session import Session
-    from vera.config.paths import Paths
-    from vera.config.settings import Settings
 
     try:
         folder = Path.cwd()
     except OSError as error:
         raise UsageError(f"The current folder cannot be used: {error.strerror}.") from None
-    flags = {"model": options.model, "base_url": options.base_url, "context_limit": options.context_limit}
-    session = Session(Settings(Paths.locate(), flags), folder, approve_all=options.yes)
+    session = Session(_settings(options), folder, **_session_options(options))
     if options.continues or options.resume:
         session.resume(session.store.find(options.resume or ""))
     return session
 
 
 def _without_screen(options: argparse.Namespace) -> int:
+    if options.demo:
+        raise UsageError("The demo needs the screen. Run vera --demo without -p.")
     if options.resume == "":
         raise UsageError("With -p, --resume needs an ID. vera -p /resume lists them.")
     from vera.headless.main import run
@@ -71,20 +111,27 @@ def _with_screen(options: argparse.Namespace) -> int:
         raise UsageError("The screen needs a terminal. For pipes and scripts, use vera -p TEXT.")
     from vera.tui.main import run
 
-    return run(lambda: _open_session(options), pick_conversation=options.resume == "", demo=options.demo)
+    return run(
+        lambda: _open_session(options),
+        pick_conversation=options.resume == "",
+        demo=options.demo,
+        first_message=options.text,
+    )
 
 
 def main() -> int:
-    options = _parser().parse_args()
+    options = (parser := _parser()).parse_args()
+    options.prints = options.print is not None
+    if options.print and options.text:
+        parser.error("give the message once, in quotes")
+    options.text = options.print or options.text or ""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
     gc.disable()  # importing makes no garbage; each front end turns it on again once it has loaded
     try:
-        if options.text is None:
-            return _with_screen(options)
-        if options.demo:
-            raise UsageError("The demo needs the screen. Run vera --demo without -p.")
-        return _without_screen(options)
+        if options.prints:
+            return _without_screen(options)
+        return _with_screen(options)
     except VeraError as error:
         from vera.text import clean
 

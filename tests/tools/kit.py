@@ -5,11 +5,13 @@ import json
 import subprocess
 from pathlib import Path
 
+from vera.checkpoints.checkpoints import Checkpoints
 from vera.config.paths import Paths
 from vera.config.settings import Settings
 from vera.messages.chat import ToolCall
 from vera.messages.entries import ResultEntry
 from vera.project import Project
+from vera.secrets.masking import Masker
 from vera.store.conversation import Conversation
 from vera.tools.permissions.rules import Permissions
 from vera.tools.shell.runner import CommandRunner
@@ -31,13 +33,25 @@ class Kit:
         self.project = Project.around(self.folder)
         self.permissions = Permissions(self.project, self.paths, False)
         self.conversation = Conversation.start(self.paths.conversations, self.folder)
+        self.permissions.attach(self.conversation)
         self.progress = []
+        self.result_bytes = 2 * PAGE_BYTES
         self.open(**options)
 
     def open(self, run_task=None, mcp=None):
         """A new toolbox over the same log, as after a resume."""
-        runner = CommandRunner(self.project, self.settings)
-        self.workspace = Workspace(self.project, self.conversation, self.permissions, runner, lambda: 2 * PAGE_BYTES)
+        self.runner = CommandRunner(self.project, self.settings)
+        self.checkpoints = Checkpoints(self.project, self.conversation, self.paths.data_folder)
+        self.masker = Masker(self.settings, self.project)
+        self.workspace = Workspace(
+            self.project,
+            self.conversation,
+            self.permissions,
+            self.runner,
+            self.checkpoints,
+            self.masker,
+            lambda: self.result_bytes,
+        )
         extras = [*([task_tool(run_task)] if run_task else []), *(mcp.tools() if mcp else [])]
         self.toolbox = Toolbox(self.workspace, [*BUILT_IN, *extras])
 

@@ -3,8 +3,8 @@
 import traceback
 from pathlib import Path
 
-from vera.config.keys import secrets
 from vera.config.settings import Settings
+from vera.secrets.masking import Masker
 
 FRAMES = 6
 
@@ -12,7 +12,5 @@ FRAMES = 6
 def describe_crash(error: BaseException, settings: Settings | None) -> str:
     frames = traceback.extract_tb(error.__traceback__)[-FRAMES:]
     places = "".join(f"\n  {Path(frame.filename).name}:{frame.lineno} in {frame.name}" for frame in frames)
-    cause = f"{type(error).__name__}: {error}" if settings else type(error).__name__
-    for secret in secrets(settings) if settings else ():
-        cause = cause.replace(secret, "[key]")
+    cause = f"{type(error).__name__}: {Masker(settings).mask(str(error))}" if settings else type(error).__name__
     return f"Internal error, which is a fault in Vera: {cause}{places}"

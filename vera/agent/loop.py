@@ -1,106 +1,172 @@
 """The one turn loop. The main conversation and every subagent run it."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
-from contextlib import AbstractContextManager, nullcontext
+import os
+from collections.abc import Awaitable, Callable, Iterable
+from contextlib import nullcontext
+from functools import partial
+from pathlib import Path
 
+from vera.agent.approvals import TurnStopped, refusal_of
 from vera.agent.calls import CallRunner
+from vera.agent.coaching import Coach
 from vera.agent.prompt import system_prompt
+from vera.agent.repetition import NUDGE, LoopDetector
 from vera.agent.runtime import Runtime
 from vera.agent.spend import priced
 from vera.agent.summarizer import ModelSummarizer
 from vera.context.cap import result_limit
 from vera.context.manager import ContextManager
 from vera.context.state import ContextState, Preamble
+from vera.context.tokens import guess
 from vera.errors import ContextError, ModelError, Overflow, PayloadTooLarge
-from vera.messages.chat import Model, Request, Retrying, StreamEvent, TextDelta
+from vera.messages.chat import Model, Reply, Request, Retrying, StreamEvent, TextDelta
 from vera.messages.entries import AssistantEntry, NoticeEntry, UserEntry
 from vera.messages.events import Appended, Listener
+from vera.messages.tooling import Approval
+from vera.repository.skill_list import skill_list
 from vera.store.conversation import Conversation
 from vera.tools.task import TaskRunner, task_tool
 from vera.tools.toolbox import BUILT_IN, Toolbox
 from vera.tools.workspace import Workspace
 
 RECOVERIES = 6  # for one step
-REPEATS = 8  # of a step whose calls all fail
 _GO_ON = "Your reply was cut off because the window was full. There is room now: go on from where it stopped."
+_ANSWER = "Your reply was empty. Go on with the task, or give your answer."
 
 
 class Agent:
-    """One conversation with its tools and its context. Only the main one gets `run_task`."""
+    """One conversation with its tools and its context. The main one gets `run_task`, and a subagent a `briefing`."""
 
     def __init__(
         self,
         runtime: Runtime,
         conversation: Conversation,
-        instructions: str,
         emit: Listener,
+        *,
         run_task: TaskRunner | None = None,
-        waiting: Callable[[], AbstractContextManager[object]] = nullcontext,
+        briefing: str = "",
     ) -> None:
         self.conversation = conversation
+        self._runtime = runtime
+        self._emit = emit
+        self._briefing = briefing
+        self._asker = "" if run_task else "Subagent: "
+        self._warned_of_truncation = False
         self.workspace = Workspace(
-            runtime.project, conversation, runtime.permissions, runtime.runner, lambda: result_limit(self.state.policy)
+            runtime.project,
+            conversation,
+            runtime.permissions,
+            runtime.runner,
+            runtime.checkpoints,
+            runtime.masker,
+            lambda: result_limit(self.state.policy),
         )
         delegation = [task_tool(run_task)] if run_task else []
         self.toolbox = Toolbox(self.workspace, [*BUILT_IN, *delegation, *runtime.mcp.tools()])
-        system = system_prompt(conversation.header, instructions, subagent=run_task is None)
-        self.state = ContextState(
-            conversation, Preamble(system, self.toolbox.specs), runtime.settings, lambda: runtime.model
-        )
+        self.state = ContextState(conversation, self._preamble(), runtime.settings, lambda: runtime.models.current)
+        waiting = partial(runtime.doing, "compacting") if run_task else nullcontext
         self.context = ContextManager(self.state, ModelSummarizer(runtime, conversation), waiting)
-        self.calls = CallRunner(runtime, self.state, self.toolbox, emit, asker="" if run_task else "Subagent: ")
-        self._runtime = runtime
-        self._emit = emit
-        self._warned_of_truncation = False
+        self.calls = CallRunner(runtime, self.state, self.toolbox, emit, asker=self._asker)
+        self._coach = Coach(runtime.settings.paths, runtime.project, conversation, self.toolbox)
         conversation.observers.append(lambda entry: emit(Appended(entry)))
+
+    def _preamble(self, skills: str = "") -> Preamble:
+        files, started = self._runtime.guidance.standing, self.conversation.header.created
+        system = system_prompt(self.workspace.folder, started, files, skills, self._briefing)
+        return Preamble(system, self.toolbox.specs, files)
+
+    def refresh_preamble(self) -> None:
+        skills = skill_list(self._runtime.guidance.skills, self.state.policy.working_window, guess)
+        self.context.replace_preamble(self._preamble(skills))
+
+    def refresh_instructions(self) -> None:
+        self.refresh_preamble()
+        if held := self.context.folder_instructions:
+            withdrawn = dict.fromkeys(held, "")
+            self._give_instructions(withdrawn | self._runtime.guidance.deeper(map(self._path, held)))
+
+    def follow_instructions_for(self, paths: Iterable[str]) -> None:
+        self._give_instructions(self._runtime.guidance.deeper({self._path(path) for path in paths}))
+
+    def _path(self, name: str) -> Path:
+        return Path(os.path.normpath(self.workspace.folder / name))
+
+    def _give_instructions(self, files: dict[str, str]) -> None:
+        for name, text in files.items():
+            self.context.set_folder_instructions(name, text)
+
+    def tell(self, text: str) -> None:
+        """Add words of Vera's own to the conversation."""
+        self.context.admit(UserEntry(text=text, origin="vera"))
 
     async def answer(self, between_steps: Callable[[], Awaitable[None]] | None = None) -> AssistantEntry:
         """Work on the latest message until the model stops calling tools."""
-        resumed = False
-        failing: list[tuple[str, str]] = []
-        repeats = 0
+        has_resumed = has_asked_again = False
+        loops = LoopDetector()
         with self.context.turn():
             while True:
+                self._runtime.allowance.take_step()
                 reply = await self._step()
                 if reply.calls:
-                    results = await self.calls.run(reply.calls, cut_off=reply.finish == "length")
-                    attempt = [(call.name, call.arguments) for call in reply.calls]
-                    repeats = repeats + 1 if attempt == failing else 1
-                    failing = attempt if all(result.is_error for result in results) else []
-                    if failing and repeats == REPEATS:
-                        raise ModelError(f"Stopped: the model made the same failing call {REPEATS} times in a row.")
+                    has_asked_again = False
+                    await self._carry_out(reply, loops)
                     if between_steps:
                         await between_steps()
-                elif reply.finish == "length" and not resumed and self._ran_out_of_window(reply):
-                    resumed = True
+                elif reply.finish == "length" and not has_resumed and self._ran_out_of_window(reply):
+                    has_resumed = True
                     await self.context.make_room()
                     if reply.text.strip():
-                        self.context.admit(UserEntry(text=_GO_ON, origin="vera"))
+                        self.tell(_GO_ON)
+                elif reply.finish == "stop" and not reply.text.strip() and not has_asked_again:
+                    has_asked_again = True
+                    self.tell(_ANSWER)
                 else:
                     return self._checked(reply)
+
+    async def _carry_out(self, reply: AssistantEntry, loops: LoopDetector) -> None:
+        results = await self.calls.run(reply.calls, cut_off=reply.finish == "length")
+        named = (result.subject for result in results if result.effect in ("read", "changed") and not result.is_error)
+        self.follow_instructions_for([*named, *(change.path for result in results for change in result.changes)])
+        match loops.judge(reply.calls, results):
+            case "nudge":
+                self.tell(NUDGE)
+            case "stop":
+                await self._stop_or_ask(
+                    f"Its last {loops.repeats} steps repeated earlier calls, with the same results."
+                )
+                loops.start_over()
+
+    async def _stop_or_ask(self, finding: str) -> None:
+        runtime = self._runtime
+        if runtime.approver is None or runtime.permissions.approve_all:
+            raise ModelError(f"Stopped: the model is going round in circles. {finding}")
+        question = Approval(f"{self._asker}The model is going round in circles. Let it go on?", finding)
+        if refusal := await refusal_of(runtime, question):
+            if not refusal.reason:
+                raise TurnStopped
+            self.context.admit(UserEntry(text=refusal.reason, origin="queued"))
 
     def _ran_out_of_window(self, reply: AssistantEntry) -> bool:
         return not reply.text.strip() or self.state.request_tokens() > self.state.policy.max_request
 
     def _checked(self, reply: AssistantEntry) -> AssistantEntry:
-        if reply.finish == "refused":
-            raise ModelError("The model refused to answer.")
-        if reply.finish == "length":
-            if not reply.text.strip():
+        if not reply.text.strip():
+            if reply.finish == "length":
                 raise ModelError("The model reached its output limit before it wrote any answer.")
+            raise ModelError("The model ended its turn without an answer, twice.")
+        if reply.finish == "length":
             self._warn("The reply reached the model's output limit and was cut off.")
-        elif not reply.text.strip():
-            self._warn("The model ended its turn without an answer.")
         return reply
 
     async def _step(self) -> AssistantEntry:
-        model = self._runtime.active_model()
+        model = self._runtime.models.active()
         await model.describe()
         refusals: list[ModelError] = []
         try:
             while True:
-                request = await self.context.next_request(serial=model.info.serial and self._summarizes_itself())
+                serial = model.info.serial and self._runtime.models.summarizes_itself
+                request = await self.context.next_request(serial=serial)
                 try:
                     return await self._ask(model, request)
                 except ModelError as error:
@@ -112,11 +178,6 @@ class Agent:
                 self.state.suspected_limit = None  # shrinking did not help, so the guess behind it was wrong
                 raise refusals[-1] from error
             raise
-
-    def _summarizes_itself(self) -> bool:
-        """Whether a summary would go to the server that is doing the work."""
-        other = self._runtime.settings.config.compaction.model
-        return not other or other.partition("/")[0] == self.state.model_ref.partition("/")[0]
 
     async def _ask(self, model: Model, request: Request) -> AssistantEntry:
         streamed: list[str] = []
@@ -130,18 +191,13 @@ class Agent:
             self._emit(event)
 
         try:
-            reply = await model.complete(request, on_event)
+            reply = await self._coach.complete(model, request, on_event)
         except asyncio.CancelledError:
             if text := "".join(streamed):
                 self._log(AssistantEntry(text=text, finish="interrupted", model=model.ref, request_tokens=figure))
             raise
-        if reply.usage and 0 < reply.usage.input < figure // 2 - 1024 and not self._warned_of_truncation:
-            self._warned_of_truncation = True
-            self._warn(
-                f"The server counted {reply.usage.input:,} tokens in a request of about {figure:,}, so it may be "
-                "dropping messages. If its window is smaller than it says, set the context limit in /settings."
-            )
-        return self._log(
+        self._check_count(reply, figure)
+        entry = self._log(
             AssistantEntry(
                 text=reply.text,
                 calls=reply.calls,
@@ -155,6 +211,19 @@ class Agent:
                 request_tokens=figure,
             )
         )
+        if reply.finish == "refused":
+            raise ModelError(reply.refusal or "The model refused to answer.")
+        return entry
+
+    def _check_count(self, reply: Reply, expected: int) -> None:
+        if not reply.usage or not reply.usage.input or self._warned_of_truncation:
+            return
+        if reply.undercounted or reply.usage.input < expected // 2 - 1024:
+            self._warned_of_truncation = True
+            self._warn(
+                f"The server counted {reply.usage.input:,} tokens in a request that should have had more, so it may be "
+                "dropping messages. If its window is smaller than it says, set the context limit in /settings."
+            )
 
     def _log(self, entry: AssistantEntry) -> AssistantEntry:
         return self.conversation.append(self.state.counted(entry))

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from vera.messages.chat import Usage
 from vera.messages.entries import AssistantEntry, Entry, SpendEntry
 from vera.providers.prices import price
+from vera.store.conversation import Conversation
 
 
 def priced(ref: str, usage: Usage | None) -> Usage | None:
@@ -15,7 +16,7 @@ def priced(ref: str, usage: Usage | None) -> Usage | None:
 
 
 @dataclass(slots=True)
-class Spend:
+class Spent:
     cost: float | None = None
     estimated: bool = False
     input: int = 0
@@ -38,3 +39,18 @@ class Spend:
         if usage.cost is not None:
             self.cost = (self.cost or 0) + usage.cost
         self.estimated |= usage.cost_estimated
+
+
+class Spend:
+    """A running total over a conversation, from one entry on. What was rewound has been paid for too."""
+
+    def __init__(self, conversation: Conversation, first_id: int = 1) -> None:
+        self._entries = conversation.entries
+        self._counted = first_id - 1
+        self._spent = Spent()
+
+    def total(self) -> Spent:
+        for entry in self._entries[self._counted :]:
+            self._spent.add(entry)
+        self._counted = len(self._entries)
+        return self._spent

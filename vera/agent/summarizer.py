@@ -14,7 +14,7 @@ class ModelSummarizer:
         self._conversation = conversation
 
     async def model(self) -> Model:
-        model = self._runtime.summary_model()
+        model = self._runtime.models.for_summaries()
         await model.describe()
         return model
 
@@ -28,7 +28,7 @@ class ModelSummarizer:
             elif isinstance(event, TextDelta) and (written := written + len(event.text)) > at_most:
                 raise ModelError("the summary ran far past the size asked for")
 
-        model = self._runtime.summary_model()
+        model = self._runtime.models.for_summaries()
         reply = await model.complete(request, watch)
         if usage := priced(model.ref, reply.usage):
             self._conversation.append(SpendEntry(purpose="summary", model=model.ref, usage=usage))

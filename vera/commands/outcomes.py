@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal, Protocol
 
+from vera.messages.tooling import Prompt
+
 View = Literal[
     "context",
     "settings",
@@ -45,6 +47,13 @@ class Copy:
 
 
 @dataclass(frozen=True, slots=True)
+class Send:
+    """A message for the model, made from a custom command or a skill."""
+
+    prompt: Prompt
+
+
+@dataclass(frozen=True, slots=True)
 class Quit:
     pass
 
@@ -68,4 +77,4 @@ class Preview:
     ledger: str = ""
 
 
-Outcome = Say | Show | Open | Copy | Quit | Preview
+Outcome = Say | Show | Open | Copy | Send | Quit | Preview

@@ -9,17 +9,21 @@ from typing import get_args
 
 from vera.agent.session import Session
 from vera.commands.compact import compact
+from vera.commands.diff import diff
 from vera.commands.export import export
 from vera.commands.failures import failure_report
-from vera.commands.outcomes import Copy, Open, Outcome, Quit, Say, View
+from vera.commands.init import init
+from vera.commands.mcp import mcp
+from vera.commands.outcomes import Copy, Open, Outcome, Quit, Say, Send, View
 from vera.commands.pins import pin, unpin
 from vera.commands.status import status
 from vera.config.schema import Effort
 from vera.errors import UsageError
 from vera.messages.entries import AssistantEntry
+from vera.repository.library import NAME, Recipe
 
 Handler = Callable[[Session, str], Awaitable[Outcome | None]]
-_LINE = re.compile(r"/([A-Za-z][\w-]{0,40}|\?)(?:\s+(.*))?", re.DOTALL)
+_LINE = re.compile(rf"/({NAME.pattern}|\?)(?:\s+(.*))?", re.DOTALL)
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,6 +32,7 @@ class Command:
     usage: str  # what may follow the name
     summary: str
     run: Handler
+    needs_terminal: bool = False  # an editor has its own way
 
 
 def _opens(view: View) -> Handler:
@@ -85,36 +90,61 @@ COMMANDS = (
     Command("effort", "[level]", "Set reasoning effort", _effort),
     Command("pin", "[text]", "Keep text, or your last message, word for word", pin),
     Command("unpin", "[number|all]", "Remove a pin", unpin),
-    Command("new", "", "Start a new conversation", _new),
-    Command("resume", "[id]", "Open or delete an earlier conversation", _resume),
-    Command("rewind", "", "Go back to an earlier message", _opens("rewind")),
-    Command("search", "[text]", "Search the transcript", _opens("search")),
-    Command("copy", "", "Copy the last reply", _copy),
+    Command("new", "", "Start a new conversation", _new, needs_terminal=True),
+    Command("resume", "[id]", "Open or delete an earlier conversation", _resume, needs_terminal=True),
+    Command("diff", "[turn|all]", "Review what changed in this turn, or in all", diff),
+    Command("rewind", "", "Go back to an earlier message", _opens("rewind"), needs_terminal=True),
+    Command("mcp", "[reconnect NAME]", "See the MCP servers, or reconnect one", mcp),
+    Command("init", "", "Draft a short AGENTS.md for this project", init),
+    Command("search", "[text]", "Search the transcript", _opens("search"), needs_terminal=True),
+    Command("copy", "", "Copy the last reply", _copy, needs_terminal=True),
     Command("export", "[path]", "Save the conversation as Markdown", export),
     Command("status", "", "Model, folder, context use and auto-compact", status),
     Command("usage", "", "The same as /context", _opens("context")),
     Command("failure-report", "", "Show and save a report of failures", failure_report),
-    Command("demo", "", "Take the offline tour", _opens("demo")),
+    Command("demo", "", "Take the offline tour", _opens("demo"), needs_terminal=True),
     Command("help", "", "Commands and keys", _opens("help")),
-    Command("quit", "", "Leave Vera", _quit),
+    Command("quit", "", "Leave Vera", _quit, needs_terminal=True),
 )
 _BY_NAME = {command.name: command for command in COMMANDS}
 _OTHER_NAMES = {"exit": "quit", "clear": "new", "models": "model", "sessions": "resume", "?": "help"}
 _BY_NAME |= {other: _BY_NAME[name] for other, name in _OTHER_NAMES.items()}
 
 
-def is_command(line: str) -> bool:
+def _from_recipe(recipe: Recipe) -> Command:
+    async def run(_: Session, arguments: str) -> Send:
+        return Send(recipe.prompt(arguments))
+
+    return Command(recipe.name, recipe.hint or "[text]", recipe.description, run)
+
+
+def commands_for(session: Session) -> list[Command]:
+    """The built-in commands, then the custom ones and skills. A built-in name is never taken."""
+    return [*COMMANDS, *(_from_recipe(recipe) for name, recipe in session.recipes.items() if name not in _BY_NAME)]
+
+
+def command_in(line: str) -> Command | None:
+    """The built-in command that a line names."""
+    return _BY_NAME.get(match[1].lower()) if (match := _LINE.fullmatch(line.strip())) else None
+
+
+def is_command(session: Session, line: str) -> bool:
     """True also for a mistyped command, but not for a message that starts with a path."""
-    match = _LINE.fullmatch(line.strip())
-    return match is not None and (match[1].lower() in _BY_NAME or not os.path.exists(f"/{match[1]}"))
+    if not (match := _LINE.fullmatch(line.strip())):
+        return False
+    name = match[1].lower()
+    return name in _BY_NAME or name in session.recipes or (name[0].isalpha() and not os.path.exists(f"/{match[1]}"))
 
 
 async def run_command(session: Session, line: str) -> Outcome | None:
     """None means that the command's effect shows in the log, as a receipt or a notice."""
     match = _LINE.fullmatch(line.strip())
     name, argument = (match[1].lower(), match[2] or "") if match else ("", "")
-    if (command := _BY_NAME.get(name)) is None:
-        near = get_close_matches(name, _BY_NAME, 1)
+    if name not in _BY_NAME:
+        await session.find_recipes()
+    known = {command.name: command for command in commands_for(session)} | _BY_NAME
+    if (command := known.get(name)) is None:
+        near = get_close_matches(name, known, 1)
         raise UsageError(f"Unknown command /{name}. " + (f"Did you mean /{near[0]}?" if near else "/help lists them."))
     if argument and not command.usage:
         raise UsageError(f"/{command.name} takes nothing after it.")

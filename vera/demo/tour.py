@@ -40,9 +40,8 @@ class Tour:
         root = Path(self._root.name).resolve()
         project.create(root / "shop")
         settings = Settings(Paths.under(root / "home"), use_variables=False)
-        self._session = session = Session(settings, root / "shop", model=self._model)
+        self._session = session = Session(settings, root / "shop", mode="edits", model=self._model)
         # Only the script's own work is allowed unasked, in case the user switches to a real model here.
-        session.set_mode("edits")
         for arguments in (TESTS, ALL_TESTS):
             session.allow(ToolCall("", "bash", json.dumps(arguments)))
         session.listeners.append(self._follow)

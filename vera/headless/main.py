@@ -2,20 +2,26 @@
 
 import asyncio
 import os
+import select
 import signal
 import sys
+from dataclasses import replace
 
 from vera.agent.session import Session
 from vera.errors import UsageError, VeraError
 from vera.headless.printer import Printer
 from vera.messages.tooling import Prompt, ToolOutput
+from vera.text import clean
 
 MAX_PIPED = 64 * 1024**2
+_QUIET_SECONDS = 2
 
 
-def _piped() -> str:
+def _piped(printer: Printer) -> str:
     if sys.stdin is None or sys.stdin.isatty():
         return ""
+    if not select.select([sys.stdin], [], [], _QUIET_SECONDS)[0]:
+        printer.notice("Waiting for piped input. If there is none, close stdin or add </dev/null.")
     data = sys.stdin.buffer.read(MAX_PIPED + 1)
     if len(data) > MAX_PIPED:
         raise UsageError("Piped input may be 64 MB at most. Save it to a file and name that instead.")
@@ -24,17 +30,24 @@ def _piped() -> str:
 
 async def _act(session: Session, text: str, piped: str, printer: Printer) -> bool:
     await session.start()
+    prompt = Prompt(text) if text else Prompt(session.masker.mask(clean(piped)).strip(), typed="")
     if text.lstrip().startswith("/"):
+        from vera.commands.outcomes import Send
+        from vera.commands.plain import as_text
         from vera.commands.registry import is_command, run_command
-        from vera.headless.views import as_text
 
-        if is_command(text):
-            if piped:
-                printer.notice("Piped input is not used by a slash command.")
-            if outcome := await run_command(session, text):
-                printer.output(as_text(session, outcome))
-            return bool(outcome) or not printer.failed_to_compact
-    succeeded = await session.send(Prompt(text, given=(ToolOutput(piped, subject="stdin"),) if piped else ()))
+        if is_command(session, text):
+            outcome = await run_command(session, text)
+            if not isinstance(outcome, Send):
+                if piped:
+                    printer.notice("Piped input is not used by this command.")
+                if outcome:
+                    printer.output(await as_text(session, outcome))
+                return bool(outcome) or not printer.failed_to_compact
+            prompt = outcome.prompt
+    if text and piped:
+        prompt = replace(prompt, given=(*prompt.given, ToolOutput(piped, subject="stdin")))
+    succeeded = await session.send(prompt)
     await session.context.finish()
     return succeeded
 
@@ -66,7 +79,10 @@ async def _run(session: Session, text: str, piped: str, printer: Printer) -> int
 
 def run(session: Session, text: str, *, jsonl: bool) -> int:
     printer = Printer(jsonl=jsonl, notify=session.policy.notify)
-    status = asyncio.run(_run(session, text, _piped(), printer))
+    piped = _piped(printer)
+    if not text and not piped.strip():
+        raise UsageError("-p needs a message: give TEXT, or pipe one in.")
+    status = asyncio.run(_run(session, text, piped, printer))
     if printer.closed:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python would try again as it exits
         raise VeraError(f"Could not write to stdout: {printer.closed.strerror}. The conversation is saved.")

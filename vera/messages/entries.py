@@ -6,6 +6,9 @@ from typing import Literal
 from vera.messages.chat import Image, Replay, ToolCall, Usage
 from vera.messages.tooling import Effect, FileChange
 
+TurnOutcome = Literal["answered", "failed", "stopped", "limited"]  # stopped by the user; limited by a flag
+Outcome = Literal["ran", "refused", "skipped"]  # refused by the user or the mode; skipped as the turn ended first
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class _Stamped:
@@ -61,8 +64,7 @@ class ResultEntry(_Stamped):
     is_error: bool = False
     effect: Effect = "other"
     subject: str = ""
-    # "refused" by the user or by the mode; "skipped" because the turn ended first.
-    outcome: Literal["ran", "refused", "skipped"] = "ran"
+    outcome: Outcome = "ran"
     reason: str = ""  # the user's own words for a refusal
     span: tuple[int, int] | None = None  # from here to `steps`, see ToolOutput
     file_lines: int = 0
@@ -157,7 +159,7 @@ class SpendEntry(_Stamped):
     """Tokens that cost money but never sat in this conversation's window."""
 
     type: Literal["spend"] = "spend"
-    purpose: Literal["summary", "task"]
+    purpose: Literal["summary", "task", "coaching"]
     model: str
     usage: Usage
 
@@ -186,7 +188,7 @@ class TurnEndEntry(_Stamped):
     """What a turn came to, as Vera saw it. Never sent to the model."""
 
     type: Literal["turn_end"] = "turn_end"
-    outcome: Literal["answered", "failed", "stopped"]
+    outcome: TurnOutcome
     files: int = 0
     added: int = 0  # lines
     removed: int = 0

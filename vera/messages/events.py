@@ -8,6 +8,9 @@ from vera.messages.chat import StreamEvent, ToolCall
 from vera.messages.entries import Entry
 from vera.messages.tooling import Prompt, ToolKind
 
+Level = Literal["info", "warning", "error"]
+SHELL_CALL_ID = "shell"  # stands for the call while the user's own command runs
+
 
 @dataclass(frozen=True, slots=True)
 class Appended:
@@ -36,7 +39,7 @@ class Notice:
     """A passing message that is not stored."""
 
     text: str
-    level: Literal["info", "warning", "error"] = "info"
+    level: Level = "info"
 
 
 @dataclass(frozen=True, slots=True)

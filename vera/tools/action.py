@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from vera.errors import VeraError
 from vera.messages.tooling import Approval, Effect, ToolOutput
 from vera.text import encodable
-from vera.tools.permissions.grants import Question
+from vera.tools.permissions.grants import Forbidden, Question
 
 Progress = Callable[[str], None]
 Perform = Callable[[Progress], Awaitable[ToolOutput]]
@@ -28,6 +28,7 @@ class Action:
     subject: str = ""
     question: Question | None = None
     so_far: Callable[[], ToolOutput] | None = None  # the output of a run that was cancelled, or of an earlier try
+    forbidden: str = ""  # why the mode does not allow it
     may_change_any_file: bool = False  # so the project is checkpointed around it
     follow_up: Callable[[ToolOutput], "Action | None"] | None = None  # a further step, whose output replaces this one
 
@@ -38,7 +39,7 @@ class Action:
         async def fail(_: Progress) -> ToolOutput:
             raise error
 
-        return cls(fail, effect, subject, question)
+        return cls(fail, effect, subject, question, forbidden=str(error) if isinstance(error, Forbidden) else "")
 
     @property
     def approval(self) -> Approval | None:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from vera.messages.chat import ToolCall
+from vera.messages.tooling import ToolKind
 from vera.text import one_line
 from vera.tools.action import FAILURES, Action, ToolError
 from vera.tools.files.catalog import FILE_TOOLS
@@ -23,6 +24,9 @@ class Toolbox:
 
     def tool_for(self, call: ToolCall) -> Tool[Any] | None:
         return self._by_name.get(call.name.lower())
+
+    def kind_of(self, call: ToolCall) -> ToolKind:
+        return tool.kind if (tool := self.tool_for(call)) else "other"
 
     def prepare(self, call: ToolCall) -> Action:
         """Never raises: a call that makes no sense becomes an action whose result says so."""

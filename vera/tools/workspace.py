@@ -8,8 +8,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import BinaryIO, TypeVar, cast
 
+from vera.checkpoints.checkpoints import Checkpoints
 from vera.messages.tooling import Approval
 from vera.project import Project, within
+from vera.secrets.masking import Masker
 from vera.store.conversation import Conversation
 from vera.text import encodable
 from vera.tools.action import ToolError
@@ -25,7 +27,7 @@ _LONGEST_PATH = 4096
 @dataclass(frozen=True, slots=True)
 class Target:
     path: Path  # absolute, symlinks resolved
-    name: str  # relative if inside the working folder
+    name: str  # from the working folder, if it is inside the project
 
     def check_unmoved(self) -> None:
         """A symlink made while the user was deciding must not lead the action elsewhere."""
@@ -54,6 +56,8 @@ class Workspace:
     conversation: Conversation
     permissions: Permissions
     runner: CommandRunner
+    checkpoints: Checkpoints
+    masker: Masker
     result_bytes: Callable[[], int]  # the most that one result may hold
     _parts: dict[object, object] = field(default_factory=dict, init=False)
 
@@ -68,8 +72,10 @@ class Workspace:
     def locate(self, given: str) -> Target:
         if not given or "\0" in given or len(given) > _LONGEST_PATH:
             raise ToolError(f"A path must have 1 to {_LONGEST_PATH:,} characters, and no NUL.")
-        path = Path(os.path.realpath(self.folder / os.path.expanduser(given)))
-        return Target(path, encodable(str(path.relative_to(self.folder) if within(path, self.folder) else path)))
+        spelled = self.folder / os.path.expanduser(given)
+        path = Path(os.path.realpath(spelled))
+        name = os.path.relpath(path, self.folder) if within(path, self.project.root) else str(path)
+        return Target(path, encodable(name))
 
     def is_saved_output(self, path: Path) -> bool:
         return within(path, self.saved_outputs)

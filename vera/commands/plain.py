@@ -1,12 +1,15 @@
-"""The screens, as plain text."""
+"""The screens as plain text, for the front ends that have none."""
 
 from vera.agent.session import Session
-from vera.commands.outcomes import Open, Outcome, Preview, Quit
-from vera.commands.registry import COMMANDS
+from vera.commands.diff import diff_text
+from vera.commands.mcp import server_lines
+from vera.commands.outcomes import Open, Outcome, Preview, Quit, Send
+from vera.commands.registry import commands_for
 from vera.commands.status import context_use, spending
 from vera.config.overrides import rows
 from vera.config.units import round_size
 from vera.errors import UsageError
+from vera.text import one_line
 
 
 def _context(session: Session) -> list[str]:
@@ -41,22 +44,29 @@ def _opened(session: Session, view: str) -> list[str]:
             listings = session.store.listings()
             return [f"{item.id}  {round_size(item.size()):>5}  {item.title()[:60]}" for item in listings]
         case "help":
-            return [f"{f'/{command.name} {command.usage}':<26}{command.summary}" for command in COMMANDS]
+            return [
+                f"{f'/{command.name} {command.usage}':<25} {one_line(command.summary, 100)}"
+                for command in commands_for(session)
+            ]
+        case "mcp":
+            return server_lines(session)
         case "model":
             return [session.active_model().ref]
         case "effort":
             return [session.settings.config.effort or "default"]
-    raise UsageError(f"/{view} needs the screen. Run vera without -p.")
+    raise UsageError(f"/{view} needs the screen. Run vera in a terminal.")
 
 
-def as_text(session: Session, outcome: Outcome) -> str:
+async def as_text(session: Session, outcome: Outcome) -> str:
     match outcome:
+        case Open(view="diff", argument=scope):
+            return await diff_text(session, scope)
         case Open(view=view):
             return "\n".join(_opened(session, view))
         case Preview():
             lines = [f"Preview, not applied: {outcome.before:,} → {outcome.after:,} tokens"]
             lines += [*(f"Goes:  {line}" for line in outcome.goes), *(f"Stays: {line}" for line in outcome.stays)]
             return "\n\n".join(filter(None, ("\n".join(lines), outcome.summary, outcome.ledger)))
-        case Quit():
+        case Quit() | Send():
             return ""
     return outcome.text

@@ -1,64 +1,146 @@
-"""The files that a user's message names. The user chose them, so nothing is asked."""
+"""The files and pictures that a user's message names. The user chose them, so only a secret is asked about."""
 
 import asyncio
 import os
 import re
-from collections.abc import Iterator
-from dataclasses import replace
+from collections import Counter
+from collections.abc import Awaitable, Callable, Iterator
+from dataclasses import dataclass, field, replace
+from typing import Literal
 from urllib.parse import unquote
 
 from vera.errors import UsageError
 from vera.messages.chat import Image
-from vera.messages.tooling import ToolOutput
-from vera.tools.action import FAILURES, explain
-from vera.tools.files.images import SUFFIXES, store_image
+from vera.messages.tooling import Prompt, ToolOutput
+from vera.secrets.names import looks_secret
+from vera.text import one_line
+from vera.tools.action import FAILURES, Action, explain
+from vera.tools.files.images import SUFFIXES, keep_image, store_image
 from vera.tools.files.read import read
 from vera.tools.workspace import Target, Workspace
 
 # A path as it is typed, or as a terminal writes a dropped file: quoted, or with its spaces escaped.
-_WORD = re.compile(r"""(?<![^\s(\[])(@?)(?:"([^"\n]{1,1024})"|'([^'\n]{1,1024})'|((?:\\.|[^\s\\(\[])(?:\\.|\S)*+))""")
+_WORD = re.compile(
+    r"""(?<![^\s(\[])(@?)(?:"([^"\n]{1,1024})"|'([^'\n]{1,1024})'|((?:\\.|[^\s\\(\[])(?:\\.|\S)*+))(:[\d-]++)?"""
+)
+_LINES = re.compile(r"(.+)(?::|#L)(\d{1,9})(?:[-–]L?(\d{1,9}))?")
+_LOOKS_LIKE_A_PATH = re.compile(r"/|\w\.\w|^\.\w")  # unlike @property or @alice
 _PATH_STARTS = ("/", "~/", "./", "../", "file://")
 _CLOSING = ".,;:!?)]}'\"`"
+_LONGEST_PATH = 1024
+_MOST_MISSING = 5
 
 
-async def attach(workspace: Workspace, text: str) -> tuple[list[ToolOutput], tuple[Image, ...]]:
-    files: list[ToolOutput] = []
-    images: list[Image] = []
-    for target in dict.fromkeys(_named(workspace, text)):
+@dataclass(frozen=True, slots=True)
+class Mention:
+    label: str  # "src/a.py:40-60"
+    kind: Literal["file", "folder", "picture", "secret", "missing"]
+    target: Target | None = None
+    lines: tuple[int, int] = (1, 0)  # all of them
+
+
+@dataclass(slots=True)
+class Attached:
+    files: list[ToolOutput] = field(default_factory=list)
+    images: tuple[Image, ...] = ()
+    notices: list[str] = field(default_factory=list)  # for the user: what was left out, and why
+
+
+def mentions(workspace: Workspace, prompt: Prompt) -> list[Mention]:
+    """What the message would attach. Nothing is read, so this is cheap enough for a draft."""
+    typed = prompt.text if prompt.typed is None else prompt.typed
+    found = [_marked(workspace, word) for is_marked, word in dict.fromkeys(_words(typed)) if is_marked]
+    found += [_existing(workspace, word) for word in dict.fromkeys(_picture_paths(prompt.text, typed))]
+    return list(dict.fromkeys(filter(None, found)))
+
+
+async def attach(workspace: Workspace, prompt: Prompt, refusal: Callable[[Action], Awaitable[str | None]]) -> Attached:
+    """`refusal` puts an action's question to the user, and gives None if it may go ahead."""
+    attached, outputs = Attached(), workspace.conversation.outputs
+    named = mentions(workspace, prompt)
+    if missing := [mention.label for mention in named if mention.kind == "missing"]:
+        attached.notices.append(f"Not attached, as there is no such file: {', '.join(missing[:_MOST_MISSING])}")
+    for mention in named:
+        if mention.target:
+            await _attach_one(workspace, mention, mention.target, refusal, attached)
+    for number, picture in enumerate(prompt.pictures, 1):
         try:
-            if _is_picture(target.name):
-                images.append(await asyncio.to_thread(store_image, target, workspace.conversation.outputs))
-            elif (output := await read(workspace, target)).images:
-                images += output.images
-            else:
-                files.append(replace(output, effect="read", subject=target.name))
+            attached.images += (await asyncio.to_thread(keep_image, picture, f"Picture {number}", outputs),)
         except FAILURES as error:
-            reason = explain(error, target.name)
-            if _is_picture(target.name):
-                raise UsageError(reason) from None
-            files.append(ToolOutput(reason, is_error=True, subject=target.name))
-    return files, tuple(dict.fromkeys(images))
+            raise UsageError(explain(error, f"Picture {number}")) from None
+    attached.images = tuple(dict.fromkeys(attached.images))
+    return attached
 
 
-def _is_picture(path: str) -> bool:
-    return path.lower().endswith(SUFFIXES)
+async def _attach_one(
+    workspace: Workspace,
+    mention: Mention,
+    target: Target,
+    refusal: Callable[[Action], Awaitable[str | None]],
+    attached: Attached,
+) -> None:
+    question = workspace.to_read(target, "Attach") if mention.kind == "secret" else None
+    action = Action(lambda _: read(workspace, target, *mention.lines), "read", mention.label, question)
+    if question and await refusal(action) is not None:
+        attached.notices.append(f"Not attached: {mention.label} may hold secrets, and sending it was not approved.")
+    elif mention.kind == "picture":
+        try:
+            attached.images += (await asyncio.to_thread(store_image, target, workspace.conversation.outputs),)
+        except FAILURES as error:
+            raise UsageError(explain(error, target.name)) from None
+    elif (output := await action.run(lambda _: None)).images:
+        attached.images += output.images
+    else:
+        attached.files.append(replace(output, subject=target.name))
+        if output.is_error:
+            attached.notices.append(f"Not attached: {output.text}")
 
 
-def _named(workspace: Workspace, text: str) -> Iterator[Target]:
-    """Anything after an @, and pictures by a pasted path. A word that names no file is just a word."""
-    for marked, word in dict.fromkeys(_words(text)):
-        path = unquote(word.removeprefix("file://")) if word.startswith("file://") else word
-        for candidate in (path, path.rstrip(_CLOSING)):
-            wanted = candidate.strip(".") and "\0" not in candidate and (marked or _is_picture(candidate))
-            if wanted and os.path.exists(workspace.folder / os.path.expanduser(candidate)):
-                yield workspace.locate(candidate)
-                break
+def _marked(workspace: Workspace, word: str) -> Mention | None:
+    """A word after an @. One that names no file and does not look like a path is just a word."""
+    if mention := _existing(workspace, word):
+        return mention
+    bare = word.rstrip(_CLOSING)
+    if (ranged := _LINES.fullmatch(bare)) and (mention := _existing(workspace, ranged[1])):
+        first, last = sorted(max(int(number), 1) for number in (ranged[2], ranged[3] or ranged[2]))
+        label = f"{mention.label}:{first}-{last}" if first < last else f"{mention.label}:{first}"
+        return replace(mention, label=label, lines=(first, last))
+    return Mention(one_line(bare, 80), "missing") if _LOOKS_LIKE_A_PATH.search(bare) and "(" not in bare else None
+
+
+def _existing(workspace: Workspace, word: str) -> Mention | None:
+    path = unquote(word.removeprefix("file://")) if word.startswith("file://") else word
+    for candidate in (path, path.rstrip(_CLOSING)):
+        is_path = candidate.strip(".") and "\0" not in candidate and len(candidate) <= _LONGEST_PATH
+        if is_path and os.path.exists(workspace.folder / os.path.expanduser(candidate)):
+            target = workspace.locate(candidate)
+            if looks_secret(target.path) or workspace.permissions.is_veras(str(target.path)):
+                return Mention(target.name, "secret", target)
+            if target.path.is_dir():
+                return Mention(target.name, "folder", target)
+            return Mention(target.name, "picture" if target.name.lower().endswith(SUFFIXES) else "file", target)
+    return None
+
+
+def _picture_paths(text: str, typed: str) -> Iterator[str]:
+    """Typed or dropped ones. A drop arrives as a paste, but unlike a pasted script it adds nothing else to its line."""
+    if not any(suffix in text.lower() for suffix in SUFFIXES):
+        return
+    typed_words = Counter(_words(typed))
+    for line in text.split("\n"):
+        if _is_picture_path(line.strip()):  # only as a whole line can a path with bare spaces be told apart
+            yield line.strip()
+        if any(suffix in line.lower() for suffix in SUFFIXES):
+            words = Counter(_words(line))
+            only_dropped = all(_is_picture_path(word) for _, word in words - typed_words)
+            yield from (word for _, word in (words if only_dropped else words & typed_words) if _is_picture_path(word))
+
+
+def _is_picture_path(word: str) -> bool:
+    return word.startswith(_PATH_STARTS) and word.rstrip(_CLOSING).lower().endswith(SUFFIXES)
 
 
 def _words(text: str) -> Iterator[tuple[bool, str]]:
-    """What may be a path, and whether an @ marks it."""
-    for at, double, single, bare in _WORD.findall(text):
-        if at or (double or single or bare).startswith(_PATH_STARTS):
-            yield bool(at), double or single or re.sub(r"\\(.)", r"\1", bare)
-    # A path with unescaped spaces can be told apart only where it is a whole line.
-    yield from ((False, line.strip()) for line in text.split("\n") if line.startswith(_PATH_STARTS))
+    """Each word or quotation, and whether an @ marks it."""
+    for at, double, single, bare, lines in _WORD.findall(text):
+        yield bool(at), (double or single or re.sub(r"\\(.)", r"\1", bare)) + lines

@@ -2,9 +2,12 @@
 
 from typing import Any
 
+from vera.tools.files.apply_patch import APPLY_PATCH
+from vera.tools.files.edit import EDIT
+from vera.tools.files.glob import GLOB
+from vera.tools.files.grep import GREP
 from vera.tools.files.read import READ
-from vera.tools.files.search import GLOB, GREP
-from vera.tools.files.write import EDIT, WRITE
+from vera.tools.files.write import WRITE
 from vera.tools.tool import Tool
 
-FILE_TOOLS: tuple[Tool[Any], ...] = (READ, WRITE, EDIT, GREP, GLOB)
+FILE_TOOLS: tuple[Tool[Any], ...] = (READ, WRITE, EDIT, GREP, GLOB, APPLY_PATCH)

@@ -1,39 +1,52 @@
-"""Which files the model has seen as they now are."""
+"""Whether the model has seen all of a file as it now is. The log says, so this holds after a resume or a rewind."""
 
-from pathlib import Path
+from collections.abc import Sequence
 
-from vera.messages.entries import Entry, ResultEntry, RewindEntry, UserEntry
-from vera.tools.workspace import Target, Workspace
-
-
-class Knowledge:
-    def __init__(self, workspace: Workspace) -> None:
-        self.conversation = workspace.conversation
-        self.known: dict[Path, str] = {}  # SHA-256 of each file as the model last saw it
-        self.conversation.observers.append(self._forget_on_rewind)
-
-    def _forget_on_rewind(self, entry: Entry) -> None:
-        if isinstance(entry, RewindEntry):
-            self.known.clear()
-
-    def knows(self, target: Target, digest: str) -> bool | None:
-        """Whether the file is as the model last saw it; None if it has never seen the file."""
-        if target.path in self.known:
-            return self.known[target.path] == digest
-        edited = None  # whether the latest edit left it so, which counts only if the file was seen before that
-        for entry in reversed(self.conversation.live):  # what it saw before a resume or a rewind
-            match entry:
-                case ResultEntry(changes=(change,)) if change.path == str(target.path):
-                    edited = change.after == digest if edited is None else edited
-                    if entry.name == "write":
-                        return edited
-                case _ if _shows(entry, target.name):
-                    changed_at = round(target.path.stat().st_ctime, 3)  # as the log rounds its own times
-                    return changed_at <= entry.at if edited is None else edited
-        return None
+from vera.messages.entries import AssistantEntry, Entry, ResultEntry, UserEntry
+from vera.secrets.masking import holds_mask
+from vera.tools.action import ToolError
+from vera.tools.workspace import Target
 
 
-def _shows(entry: Entry, name: str) -> bool:
-    if isinstance(entry, UserEntry):
-        return any(attachment.name == name for attachment in entry.attachments)
-    return isinstance(entry, ResultEntry) and (entry.effect, entry.is_error, entry.subject) == ("read", False, name)
+def check_seen_whole(log: Sequence[Entry], target: Target, digest: str) -> None:
+    """Raises unless the model wrote the file or was shown all of it, and every change since then is an edit of its own.
+
+    The error says which call would put that right.
+    """
+    # A read in the same reply as the overwrite came too late to inform it.
+    replied = next((entry.id for entry in reversed(log) if isinstance(entry, AssistantEntry)), None)
+    parts: list[tuple[int, int]] = []  # the spans that were read of the version that `digest` names
+    problem = "exists and you have not read it. Read it first"
+    for entry in reversed(log):
+        if isinstance(entry, UserEntry):
+            if any(file.whole and file.digest == digest and not holds_mask(file.text) for file in entry.attachments):
+                return
+        elif not isinstance(entry, ResultEntry) or entry.is_error:
+            continue
+        elif entry.effect == "changed":
+            for change in entry.changes:
+                if (change.path, change.after) == (str(target.path), digest):
+                    if entry.whole or change.before is None:
+                        return
+                    digest, parts = change.before, []
+                elif change.path == str(target.path) and not parts:
+                    problem = "has changed since you last saw it. Read it again"
+        elif entry.effect == "read" and entry.subject == target.name and (replied is None or entry.id < replied):
+            if entry.digest != digest:
+                problem = problem if parts else "has changed since you last saw it. Read it again"
+            elif holds_mask(entry.text):
+                raise ToolError(f"Not written: {target.name} holds a secret that you cannot see. Change it with edit.")
+            else:
+                parts += [entry.span] if entry.span else []
+                if entry.whole or (unread := _first_unread(parts)) > entry.file_lines:
+                    return
+                problem = f"has lines that you have not read. Read on from offset={unread}"
+    raise ToolError(f"Not written: {target.name} {problem}, or change a part of it with edit.")
+
+
+def _first_unread(parts: list[tuple[int, int]]) -> int:
+    line = 1
+    for first, last in sorted(parts):
+        if first <= line:
+            line = max(line, last + 1)
+    return line

@@ -1,188 +1,146 @@
-"""The grep and glob tools."""
+"""Finding the lines that match a regex, in the files that may be read. Everything here blocks.
+
+ripgrep says only where the matches are. Their text comes the way that all file text does, masked before it is cut.
+"""
 
 import os
 import re
+import stat
 import threading
+from collections import defaultdict
 from collections.abc import Callable, Iterator
-from contextlib import suppress
-from itertools import islice
-from typing import TYPE_CHECKING, BinaryIO
+from dataclasses import dataclass
+from functools import partial
 
-from vera.messages.tooling import ToolOutput
-from vera.text import encodable, plural
-from vera.tools.action import Action, ToolError, in_thread
-from vera.tools.files.globs import compile_glob, split_glob
-from vera.tools.files.lines import line_at, whole_lines
-from vera.tools.files.read import missing
-from vera.tools.files.walk import walk
-from vera.tools.tool import Arguments, Tool
-from vera.tools.workspace import Target, Workspace, is_binary
+from vera.text import encodable, one_line
+from vera.tools.action import ToolError
+from vera.tools.files.content import FileText, text_blocks
+from vera.tools.files.listing import files_under
+from vera.tools.files.paths import name_under
+from vera.tools.files.patterns import matching
+from vera.tools.files.ripgrep import ripgrep
+from vera.tools.workspace import Target, Workspace
 
-if TYPE_CHECKING:
-    from regex import Match, Pattern
-
-MATCH_LIMIT = 500
-PATH_LIMIT = 1000
-PATTERN_LIMIT = 5000
-REGEX_SECONDS = 2
-_UNROLLED_LIMIT = 500_000
-_COUNTED_REPEAT = re.compile(r"(\)?)\{(\d{1,12})")
+# Python's look-arounds and back-references need the second engine.
+_ALWAYS = ("--engine=auto", "--crlf", "--no-mmap", "--max-depth=0", "--null")
+_PLACES_ONLY = ("--with-filename", "--no-heading", "--line-number", "--column", "--text", "--max-columns=1")
+_PLACE = re.compile(r"([^\0]*)\0(\d+):(\d+):.*\n")
+_FIRST_BATCH = 500
+_BATCH_BYTES = 200_000  # of paths; macOS allows a command 1 MB, with its variables
+_PLACED_TOGETHER = 50
 
 
-class GlobArguments(Arguments):
-    pattern: str
+@dataclass(frozen=True, slots=True)
+class Hits:
+    name: str
+    columns: dict[int, int]  # by the number of each matching line, in order
+    lines: Callable[[set[int]], dict[int, str]]  # reads the lines with these numbers
 
 
-class GrepArguments(Arguments):
-    pattern: str
-    path: str = ""
-    glob: str = ""
-
-
-def _prepare_glob(workspace: Workspace, arguments: GlobArguments) -> Action:
-    pattern = arguments.pattern
-    start, rest = split_glob(pattern)
-    root = workspace.locate(start or ".")
-    wanted = compile_glob(rest, anywhere=not start)
-
-    def search(stopped: threading.Event) -> ToolOutput:
-        files = _files(workspace, root, wanted, stopped)
-        approved = workspace.permissions.is_veras(str(root.path))
-        names = (name for name, entry in files if approved or not workspace.permissions.is_veras(entry.path))
-        return _listed(names, PATH_LIMIT, "No files match.", "files")
-
-    return Action(lambda _: in_thread(search), subject=pattern, question=workspace.to_read(root, "List", pattern))
-
-
-def _prepare_grep(workspace: Workspace, arguments: GrepArguments) -> Action:
-    pattern, path, glob = arguments.pattern, arguments.path, arguments.glob
-    root = workspace.locate(path or ".")
-    wanted = compile_glob(glob or "*", anywhere=True)
-
-    def search(stopped: threading.Event) -> ToolOutput:
-        if not root.path.exists():
-            raise ToolError(missing(root))
-        grep = _Grep(workspace, root, _compile(pattern), stopped)
-        output = _listed(grep.matches(wanted), MATCH_LIMIT, "No matches.", "matches")
-        if not grep.withheld:
-            return output
-        note = f"[not searched: {plural(len(grep.withheld), 'file')} needing approval, such as {grep.withheld[0]}]"
-        return ToolOutput(output.text, status=f"{output.status} {note}".strip())
-
-    return Action(lambda _: in_thread(search), subject=pattern, question=workspace.to_read(root, "Search", pattern))
-
-
-GREP = Tool(
-    "grep",
-    "Search files by regex; gives path:line:text. Skips ignored files.",
-    GrepArguments,
-    _prepare_grep,
-    kind="search",
-    runs_beside="readers",
-)
-GLOB = Tool(
-    "glob",
-    "List files matching a pattern like src/**/*.py.",
-    GlobArguments,
-    _prepare_glob,
-    kind="search",
-    runs_beside="readers",
-)
-
-
-def _listed(lines: Iterator[str], limit: int, nothing: str, noun: str) -> ToolOutput:
-    found = list(islice(lines, limit + 1))
-    status = f"[only the first {limit:,} {noun}; narrow the search]" if len(found) > limit else ""
-    return ToolOutput(encodable("\n".join(found[:limit])) or nothing, status=status)
-
-
-def _files(
-    workspace: Workspace, root: Target, wanted: Callable[[str], bool], stopped: threading.Event
-) -> Iterator[tuple[str, os.DirEntry[str]]]:
-    """Each file under `root` that a glob takes, with the name to show for it."""
-    root.check_unmoved()
-    start = len(os.path.join(root.path, ""))
-    shown = "" if root.name == "." else os.path.join(root.name, "")
-    for entry in walk(root.path, workspace.folder):
-        if stopped.is_set():
-            return
-        relative = entry.path[start:]
-        if wanted(relative) or (shown and wanted(shown + relative)):
-            yield shown + relative, entry
-
-
-def _compile(pattern: str) -> "Pattern[str]":
-    import regex  # unlike `re`, it can be given a time limit, and lets other threads run meanwhile
-
-    if len(pattern) > PATTERN_LIMIT or _unrolled_size(pattern) > _UNROLLED_LIMIT:
-        raise ToolError(f"The pattern is over {PATTERN_LIMIT:,} characters, or its {{n}} repeats are too large.")
-    try:
-        return regex.compile(pattern, regex.MULTILINE)
-    except (regex.error, RecursionError, LookupError, ValueError) as error:
-        raise ToolError(f"The pattern is not a valid regex: {error}. Escape literal ( [ {{ * + ? with \\.") from None
-
-
-def _unrolled_size(pattern: str) -> int:
-    """An upper bound. Compiling writes counted repeats out in full, so nested ones could take all memory."""
-    size, may_have_comments = len(pattern), "#" in pattern
-    for after_group, count in _COUNTED_REPEAT.findall("".join(pattern.split())):
-        size = size * max(int(count), 1) if after_group or may_have_comments else size + int(count)
-    return size
-
-
-class _Grep:
-    def __init__(self, workspace: Workspace, root: Target, pattern: "Pattern[str]", stopped: threading.Event) -> None:
+class Search:
+    def __init__(self, workspace: Workspace, root: Target, options: list[str], stopped: threading.Event) -> None:
+        root.check_unmoved()
         self._workspace = workspace
         self._root = root
-        self._pattern = pattern
-        self._spans_lines = "\n" in pattern.pattern or r"\n" in pattern.pattern
+        self._is_one_file = not root.path.is_dir()
+        self._folder = root.path.parent if self._is_one_file else root.path
+        self._options = [*_ALWAYS, *options]
         self._stopped = stopped
-        self.withheld: list[str] = []
+        self.passed_over: defaultdict[str, list[str]] = defaultdict(list)  # files, by the reason
 
-    def matches(self, wanted: Callable[[str], bool]) -> Iterator[str]:
-        root = self._root
-        if not root.path.is_dir():
-            with root.open() as file:
-                yield from self._in_file(root.name, file)
-            return
-        saved_outputs = self._workspace.is_saved_output(root.path)
-        for name, entry in _files(self._workspace, root, wanted, self._stopped):
-            path = os.path.realpath(entry.path) if entry.is_symlink() else entry.path
-            if not os.path.isfile(path):
+    def pattern_problem(self) -> str:
+        errors = ripgrep([*self._options, "-"], self._folder, self._stopped).stderr
+        reasons = [line.removeprefix("error: ") for line in errors.split("\n") if line.startswith("error: ")]
+        return one_line(reasons[0] if reasons else errors, 200)
+
+    def hits(self, glob: str, file_type: str, most_in_a_file: int | None) -> Iterator[Hits]:
+        """In the order of the files' names. The search goes only as far as its results are taken."""
+        most = [f"--max-count={most_in_a_file}"] if most_in_a_file else []
+        for batch in self._batches(self._files(glob, file_type)):
+            matched = self._matching(batch)
+            for start in range(0, len(matched), _PLACED_TOGETHER):
+                paths = matched[start : start + _PLACED_TOGETHER]
+                places = ripgrep([*self._options, *_PLACES_ONLY, *most, "--", *paths], self._folder, self._stopped)
+                columns: defaultdict[str, dict[int, int]] = defaultdict(dict)
+                for path, number, column in _PLACE.findall(places.stdout):
+                    columns[path][int(number)] = int(column) - 1
+                for path in filter(columns.__contains__, paths):
+                    yield Hits(encodable(self._name(path)), columns[path], partial(self._lines, path))
+
+    def _name(self, path: str) -> str:
+        return self._root.name if self._is_one_file else name_under(self._root, path.removeprefix("./"))
+
+    def _files(self, glob: str, file_type: str) -> Iterator[str]:
+        """Each starts with ./ so that ripgrep takes none, such as `-`, for anything but a file."""
+        if self._is_one_file:
+            self._root.open().close()  # refuses a pipe or a device
+            return iter([f"./{self._root.path.name}"])
+        paths = files_under(self._folder, self._stopped)
+        if glob:  # it may start from the folder that is searched, or from the working folder
+            paths = matching(glob.removeprefix(f"{self._root.name}/"), paths, anywhere=True)
+        if file_type:
+            paths = matching(self._glob_of(file_type), paths, anywhere=True)
+        return (f"./{path}" for path in self._readable(paths))
+
+    def _glob_of(self, file_type: str) -> str:
+        listed = ripgrep(["--type-list"], self._folder).stdout
+        if not (globs := re.search(rf"^{re.escape(file_type)}: (.*)", listed, re.MULTILINE)):
+            raise ToolError(f'There is no file type "{one_line(file_type, 40)}". Give a glob such as *.py.')
+        return f"{{{globs[1].replace(', ', ',')},}}"
+
+    def _readable(self, paths: list[str]) -> Iterator[str]:
+        """A file that needs approval is never opened: even whether it matches would tell of its content."""
+        may_read, root = self._workspace.permissions.may_read, self._root.path
+        is_saved_output, folder = self._workspace.is_saved_output(root), os.path.join(root, "")
+        for relative in paths:
+            path = folder + relative
+            try:
+                if is_link := stat.S_ISLNK(mode := os.lstat(path).st_mode):
+                    mode = os.stat(path := os.path.realpath(path)).st_mode
+            except OSError:
                 continue
-            if self._workspace.permissions.may_read(path, root.path) or (saved_outputs and path == entry.path):
-                with suppress(PermissionError, FileNotFoundError), open(path, "rb") as file:
-                    yield from self._in_file(name, file)
+            if not stat.S_ISREG(mode):
+                continue
+            if (is_saved_output and not is_link) or may_read(path, root):
+                yield relative
             else:
-                self.withheld.append(encodable(name))
+                self.passed_over["needing approval"].append(self._name(relative))
 
-    def _in_file(self, name: str, file: BinaryIO) -> Iterator[str]:
-        number = 1
-        for block in whole_lines(file):
-            if self._stopped.is_set() or (number == 1 and is_binary(block)):
-                return
-            text, position = block.decode("utf-8-sig", "replace").replace("\r\n", "\n"), 0
-            while (at := self._next_match(text, position)) is not None:
-                number += text.count("\n", position, at)
-                line, position = line_at(text, at)
-                yield f"{name}:{number}:{line}"
-                number += text[position - 1] == "\n"
-            number += text.count("\n", position)
+    def _batches(self, paths: Iterator[str]) -> Iterator[list[str]]:
+        """The first is small, as a common word fills the result from a few files."""
+        batch, size, most = [], 0, _FIRST_BATCH
+        for path in paths:
+            batch.append(path)
+            size += len(path) + 9
+            if len(batch) == most or size > _BATCH_BYTES:
+                yield batch
+                batch, size, most = [], 0, 0
+        if batch:
+            yield batch
 
-    def _next_match(self, text: str, position: int) -> int | None:
-        """Searching a whole block is quick, but \\s or [^x] can then cross lines: such a match is checked again."""
-        last = len(text) - text.endswith("\n")
-        while position < len(text) and not self._stopped.is_set() and (found := self._search(text, position, last)):
-            line_end = text.find("\n", found.start(), found.end())
-            if line_end < 0 or self._spans_lines:
-                return found.start()
-            if found := self._search(text, found.start(), line_end):
-                return found.start()
-            position = line_end + 1
-        return None
+    def _matching(self, paths: list[str]) -> list[str]:
+        done = ripgrep([*self._options, "--files-with-matches", "--", *paths], self._folder, self._stopped)
+        if "PCRE2" in done.stderr:
+            raise ToolError("The pattern takes too long to match. Simplify it; avoid nested repeats.")
+        for error in done.stderr.splitlines():
+            self.passed_over["that could not be read"].append(self._name(error.removeprefix("rg: ").split(": ")[0]))
+        return [path for path in sorted(done.stdout.split("\0")[:-1]) if self._is_text(path)]
 
-    def _search(self, text: str, start: int, stop: int) -> "Match[str] | None":
-        try:
-            return self._pattern.search(text, start, stop, concurrent=True, timeout=REGEX_SECONDS)
-        except TimeoutError:
-            raise ToolError("The pattern takes too long to match. Simplify it; avoid nested repeats.") from None
+    def _is_text(self, path: str) -> bool:
+        with open(self._folder / path, "rb") as file:
+            if FileText.decode(file.read(8192)).is_binary:
+                self.passed_over["with a match in binary data"].append(self._name(path))
+                return False
+        return True
+
+    def _lines(self, path: str, wanted: set[int]) -> dict[int, str]:
+        found: dict[int, str] = {}
+        passed, last = 0, max(wanted)
+        with open(self._folder / path, "rb") as file:
+            for block in text_blocks(file):
+                text = block.stored.replace("\r\n", "\n")  # ripgrep counts only line feeds
+                lines = self._workspace.masker.mask(text).removesuffix("\n").split("\n", last - passed)
+                found |= {number: lines[number - passed - 1] for number in wanted if 0 < number - passed <= len(lines)}
+                if (passed := passed + text.count("\n")) >= last:
+                    break
+        return found

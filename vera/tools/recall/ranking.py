@@ -9,7 +9,7 @@ from heapq import nlargest
 from itertools import accumulate
 from typing import Generic, TypeVar
 
-from vera.tools.files.lines import line_at
+from vera.tools.files.lines import around
 
 T = TypeVar("T")
 _Group = tuple[frozenset[bytes], bool]  # the needles that its lines hold, and whether they are favoured
@@ -98,7 +98,7 @@ class Ranking(Generic[T]):
     def _hit(self, source: T, line: bytes, start: int) -> Hit[T]:
         folded = _fold(line)
         at = folded.find(min((term for term in self.terms if term in folded), key=folded.count))
-        shown, _ = line_at(line.decode(errors="replace"), len(line[:at].decode(errors="replace")))
+        shown = around(line.decode(errors="replace"), len(line[:at].decode(errors="replace")))
         return Hit(source, start + at, shown.strip())
 
     def _score(self, group: _Group) -> float:

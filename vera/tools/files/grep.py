@@ -1,0 +1,148 @@
+"""The grep tool: its arguments, and how hits are shown."""
+
+import threading
+from collections.abc import Iterator
+from functools import partial
+from itertools import chain, islice
+from typing import Literal
+
+from pydantic import AliasChoices, Field
+
+from vera.messages.tooling import ToolOutput
+from vera.text import encodable, plural
+from vera.tools.action import Action, ToolError, in_thread
+from vera.tools.files.content import shown
+from vera.tools.files.lines import around
+from vera.tools.files.paths import PathArgument, missing, some_of
+from vera.tools.files.search import Hits, Search
+from vera.tools.tool import Arguments, Count, Tool
+from vera.tools.workspace import Target, Workspace
+
+MATCH_LIMIT = 500
+PATTERN_LIMIT = 5000
+_MOST_CONTEXT = 100
+# The cap also counts tokens, of which such lines have many. Its cut would part hits from the name of their file.
+_SHARE_OF_RESULT = 0.7
+
+
+class GrepArguments(Arguments):
+    unlisted = frozenset(
+        [
+            "before",
+            "after",
+            "ignore_case",
+            "case_sensitive",
+            "literal",
+            "multiline",
+            "type",
+            "output_mode",
+            "limit",
+            "line_numbers",
+        ]
+    )
+
+    pattern: str = Field(validation_alias=AliasChoices("pattern", "query", "regex"))
+    path: PathArgument = ""
+    glob: str = Field("", validation_alias=AliasChoices("glob", "include", "include_pattern", "file_pattern"))
+    context: Count = Field(0, validation_alias=AliasChoices("context", "-C", "context_lines"))
+    before: Count = Field(0, validation_alias=AliasChoices("before", "-B"))
+    after: Count = Field(0, validation_alias=AliasChoices("after", "-A"))
+    ignore_case: bool = Field(
+        False, validation_alias=AliasChoices("ignore_case", "-i", "ignoreCase", "case_insensitive")
+    )
+    case_sensitive: bool = True
+    literal: bool = Field(False, validation_alias=AliasChoices("literal", "fixed_strings"))
+    multiline: bool = False
+    type: str = ""
+    output_mode: Literal["content", "files_with_matches", "count"] = "content"
+    limit: Count = Field(0, validation_alias=AliasChoices("limit", "head_limit", "max_results"))
+    line_numbers: bool = Field(True, validation_alias="-n")  # they are always given
+
+
+def _prepare(workspace: Workspace, arguments: GrepArguments) -> Action:
+    pattern, root = arguments.pattern, workspace.locate(arguments.path or ".")
+    if len(pattern) > PATTERN_LIMIT or "\0" in pattern:
+        raise ToolError(f"A pattern may have up to {PATTERN_LIMIT:,} characters, and no NUL.")
+    question = workspace.to_read(root, "Search", pattern)
+    return Action(lambda _: in_thread(partial(_grep, workspace, root, arguments)), subject=pattern, question=question)
+
+
+GREP = Tool(
+    "grep",
+    "Search files by regex, with context lines. Skips ignored files.",
+    GrepArguments,
+    _prepare,
+    kind="search",
+    runs_beside="readers",
+    other_names=("grep_search", "search_file_content", "search_files", "search", "ripgrep", "rg"),
+)
+
+
+def _grep(workspace: Workspace, root: Target, arguments: GrepArguments, stopped: threading.Event) -> ToolOutput:
+    if not root.path.exists():
+        raise ToolError(missing(workspace, root))
+    search = Search(workspace, root, _options(arguments), stopped)
+    if problem := search.pattern_problem():
+        search = Search(workspace, root, ["--fixed-strings", *_options(arguments)], stopped)
+    limit = min(arguments.limit or MATCH_LIMIT, MATCH_LIMIT)
+    most_in_a_file = None if arguments.output_mode == "count" else limit + 1
+    found = search.hits(arguments.glob, arguments.type, most_in_a_file)
+    rows: list[str] = []
+    names: dict[str, None] = {}
+    notes = []
+    room = workspace.result_bytes() * _SHARE_OF_RESULT
+    for name, row in islice(_rows(found, arguments), limit + 1):
+        room -= len(row.encode()) + 1
+        if rows and (room < 0 or len(rows) == limit):
+            notes.append(f"only the first {len(rows):,} matches, as far as {name}; narrow the search")
+            break
+        rows.append(row)
+        names[name] = None
+    if problem and not rows:
+        raise ToolError(f"The pattern is not a valid regex: {problem}. Escape literal ( [ {{ * + ? with \\.")
+    if problem:
+        notes.append("the pattern is not a valid regex, so it was taken as plain text")
+    for why, files in search.passed_over.items():
+        notes.append(f"passed over {plural(len(files), 'file')} {why}, such as {files[0]}")
+    status = encodable(" ".join(f"[{note}]" for note in notes))
+    text = "\n".join(rows).lstrip("\n") or "No matches."
+    return ToolOutput(text, status=status, gist=some_of(list(names)) or "no matches")
+
+
+def _options(arguments: GrepArguments) -> list[str]:
+    pattern = arguments.pattern
+    flags = {
+        "--ignore-case": arguments.ignore_case or not arguments.case_sensitive,
+        "--fixed-strings": arguments.literal,
+        "--multiline": arguments.multiline or "\n" in pattern or r"\n" in pattern,
+        "--multiline-dotall": arguments.multiline,
+    }
+    return [*(flag for flag, is_set in flags.items() if is_set), f"--regexp={pattern}"]
+
+
+def _rows(found: Iterator[Hits], arguments: GrepArguments) -> Iterator[tuple[str, str]]:
+    """Each match as it is shown, with the name of its file."""
+    before, after = (min(side or arguments.context, _MOST_CONTEXT) for side in (arguments.before, arguments.after))
+    for hits in found:
+        if arguments.output_mode == "content":
+            yield from ((hits.name, row) for row in _with_context(hits, before, after))
+        else:
+            yield hits.name, f"{hits.name}:{len(hits.columns)}" if arguments.output_mode == "count" else hits.name
+
+
+def _with_context(hits: Hits, before: int, after: int) -> Iterator[str]:
+    """As ripgrep shows them: the file's name once, then `7:match` and `8-context`, with `--` at a gap."""
+    numbers = list(hits.columns)
+    lines = hits.lines({near for number in numbers for near in range(number - before, number + after + 1)})
+    shown_to = 0
+    for number, following in zip(numbers, chain(numbers[1:], [numbers[-1] + after + 1]), strict=True):
+        first, last = max(number - before, shown_to + 1), min(number + after, following - 1)
+        row = [] if shown_to else ["", hits.name]
+        if shown_to and first > shown_to + 1 and (before or after):
+            row.append("--")
+        for near in filter(lines.__contains__, range(first, last + 1)):
+            # The column counts bytes.
+            at = len(lines[near].encode(errors="replace")[: hits.columns.get(near, 0)].decode(errors="ignore"))
+            row.append(f"{near}{':' if near == number else '-'}{shown(around(lines[near], at))}")
+        shown_to = last
+        yield "\n".join(row)

@@ -2,9 +2,10 @@
 
 import os
 import re
+import threading
 import time
 from collections import deque
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 from urllib.parse import unquote
@@ -53,12 +54,12 @@ def _setting_secrets(name: str, value: str) -> Iterator[str]:
         yield from (line.strip() for line in lines if not line.startswith("-----"))
 
 
-def _file_secrets(text: str) -> Iterator[str]:
+def _file_secrets(text: str) -> list[str]:
     text = _PUBLIC_BLOCK.sub("", text)
-    for name, *value in _SETTING.findall(text):
-        yield from _setting_secrets(name, "".join(value).strip())
-    yield from _url_passwords(text)
-    yield from (value for value in map("".join, _UNNAMED.findall(text)) if is_secret_setting("password", value))
+    settings = ((name, "".join(value).strip()) for name, *value in _SETTING.findall(text))
+    named = (secret for name, value in settings for secret in _setting_secrets(name, value))
+    unnamed = (value for value in map("".join, _UNNAMED.findall(text)) if is_secret_setting("password", value))
+    return list(dict.fromkeys((*named, *_url_passwords(text), *unnamed)))[:_MOST_VALUES]
 
 
 def _secret_files(project: Project) -> Iterator[str]:
@@ -75,7 +76,8 @@ def _secret_files(project: Project) -> Iterator[str]:
                     yield entry.path
 
 
-def _version(path: str | Path) -> tuple[int, int] | None:
+def version(path: str | Path) -> tuple[int, int] | None:
+    """What changes when the file does."""
     try:
         status = os.stat(path)
     except OSError:
@@ -94,12 +96,21 @@ class KnownSecrets:
         self._files: dict[str, tuple[int, int] | None] = {}
         self._searched_at = 0.0
         self._top: object = None
+        self._lock = threading.Lock()  # tools mask in threads
 
     def current(self) -> frozenset[str]:
-        found = (*self._configured(), *self._in_variables(), *self._in_files())
-        if new := {value for value in found if len(value) >= SHORTEST} - self._values:
+        with self._lock:
+            self._add((*self._configured(), *self._in_variables(), *self._in_files()))
+            return self._values
+
+    def learn(self, text: str) -> None:
+        """Take in the text of a secret file."""
+        with self._lock:
+            self._add(_file_secrets(text[:_LARGEST_FILE]))
+
+    def _add(self, values: Iterable[str]) -> None:
+        if new := {value for value in values if len(value) >= SHORTEST} - self._values:
             self._values |= new
-        return self._values
 
     def _configured(self) -> Iterator[str]:
         config = self._settings.config
@@ -124,13 +135,12 @@ class KnownSecrets:
     def _in_files(self) -> Iterator[str]:
         if self._project is None:
             return
-        top = (_version(self._project.root), _version(self._project.folder))
+        top = (version(self._project.root), version(self._project.folder))
         if top != self._top or time.monotonic() - self._searched_at > _SEARCH_INTERVAL:
             self._files = {path: self._files.get(path) for path in _secret_files(self._project)}
             self._top, self._searched_at = top, time.monotonic()
         for path, seen in list(self._files.items()):
-            if (version := _version(path)) and version != seen and version[1] <= _LARGEST_FILE:
-                self._files[path] = version
+            if (now := version(path)) and now != seen and now[1] <= _LARGEST_FILE:
+                self._files[path] = now
                 with suppress(OSError):
-                    text = Path(path).read_text("utf-8-sig", "replace")
-                    yield from list(dict.fromkeys(_file_secrets(text)))[:_MOST_VALUES]
+                    yield from _file_secrets(Path(path).read_text("utf-8-sig", "replace"))

@@ -61,6 +61,7 @@ class Masker:
 
     def mask_output(self, output: ToolOutput) -> ToolOutput:
         if output.shows_secrets:
+            self._known.learn(output.text)
             return output
         known = self._known.current()
         return replace(

@@ -73,7 +73,10 @@ class Places:
         # A project may itself lie in a folder such as `.claude/worktrees`.
         if runs_later(str(Path(path).relative_to(self._root)) if self.in_project(path) else path):
             return True
-        return any(within(path, place) for place in (*self.instructions, *protected_elsewhere(self.project)))
+        return any(within(path, place) for place in self.protected_paths())
+
+    def protected_paths(self) -> list[str]:
+        return [*self.instructions, *protected_elsewhere(self.project)]
 
     def _outside(self, path: str) -> Concern | None:
         if self.in_project(path):

@@ -2,9 +2,11 @@
 
 import os
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 
 from vera.project import Project
+from vera.secrets.known import version
 from vera.tools.permissions.git import hooks_folder
 
 
@@ -24,6 +26,7 @@ PROTECTED_FOLDERS = _set(
     ".husky .githooks .git-hooks .lefthook .github/workflows .github/instructions .circleci "
     ".agents .claude .codex .cursor .gemini .opencode .pi .clinerules .windsurf .vscode .idea .zed .devcontainer"
 )
+_OFTEN_LINKED = (".agents/skills", ".agents/commands", ".claude/skills", ".claude/commands")
 _FILES = frozenset(name.lower() for name in PROTECTED_FILES)  # macOS opens a file under any case of its name
 _FOLDERS = tuple(f"/{folder}/" for folder in PROTECTED_FOLDERS)
 
@@ -36,13 +39,15 @@ def runs_later(relative_path: str) -> bool:
 
 def protected_elsewhere(project: Project) -> list[str]:
     """Such files and folders under names of the project's own: its hooks folder, and where links lead."""
-    places = [top / name for top in {project.root, project.folder} for name in PROTECTED_FILES | PROTECTED_FOLDERS]
-    folders: list[Path] = [
-        project.root / tool / kind for tool in (".agents", ".claude") for kind in ("skills", "commands")
-    ]
-    hooks = hooks_folder(project.root) if project.is_repository else None
-    for folder in (*folders, *filter(None, [hooks])):
+    hooks = _hooks(project.root, version(project.root / ".git/config")) if project.is_repository else []
+    places = [f"{top}/{name}" for top in {project.root, project.folder} for name in PROTECTED_FILES | PROTECTED_FOLDERS]
+    for folder in (*(f"{project.root}/{folder}" for folder in _OFTEN_LINKED), *hooks):
         with suppress(OSError):
-            places += [folder, *folder.iterdir()]
-    linked = [os.path.realpath(place) for place in places if os.path.islink(place)]
-    return [*linked, os.path.realpath(hooks)] if hooks else linked
+            places += [folder, *(f"{folder}/{name}" for name in os.listdir(folder))]
+    return [os.path.realpath(place) for place in (*filter(os.path.islink, places), *hooks)]
+
+
+@lru_cache(maxsize=8)
+def _hooks(root: Path, _config_version: object) -> list[str]:
+    folder = hooks_folder(root)
+    return [str(folder)] if folder else []

@@ -90,6 +90,10 @@ class Permissions:
         """Count these among the files that instruct, whatever their names: those that instructions import."""
         self._places.instructions.update(map(os.path.realpath, files))
 
+    def protected_paths(self) -> list[str]:
+        """The files and folders that later run or instruct, though their names do not say so."""
+        return self._places.protected_paths()
+
     def is_veras(self, path: str) -> bool:
         return self._places.is_veras(path)
 

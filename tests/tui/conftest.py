@@ -85,14 +85,16 @@ def launch(home, folder, serve, monkeypatch):
     """`answer` and further keywords, such as `config`, go to `serve`. `prepare` gets the session as it opens."""
 
     @asynccontextmanager
-    async def launch(answer=(), *, size=(80, 24), yes=False, prepare=None, wait=True, local_servers=(), **options):
+    async def launch(
+        answer=(), *, size=(80, 24), yes=False, prepare=None, wait=True, local_servers=(), first_message="", **options
+    ):
         def open_session():
             session = Session(Settings(Paths.under(home)), folder, approve_all=yes)
             if prepare:
                 prepare(session)
             return session
 
-        server, app = serve(answer, **options), VeraApp(open_session)
+        server, app = serve(answer, **options), VeraApp(open_session, first_message=first_message)
         monkeypatch.setattr("vera.providers.discovery.USUAL_LOCAL_SERVERS", local_servers)
         async with app.run_test(size=size, notifications=True) as pilot:
             vera = Vera(app, pilot, server)

@@ -19,7 +19,8 @@ def is_running(pid):
 def test_nothing_heavy_is_imported_before_the_first_paint():
     code = "import sys, vera.tui.main; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
-    assert not {"pydantic", "httpx", "markdown_it", "pygments", "tiktoken", "vera.agent.session"} & set(loaded)
+    heavy = {"pydantic", "httpx", "markdown_it", "pygments", "tiktoken", "vera.agent", "vera.commands", "vera.messages"}
+    assert not heavy & set(loaded)
 
 
 def test_without_colour_none_is_sent_and_quitting_says_how_to_resume(home, folder):

@@ -13,9 +13,7 @@ from textual.notifications import SeverityLevel
 from textual.screen import Screen
 from textual.worker import Worker
 
-from vera.commands.outcomes import Copy, Open, Outcome, Preview, Quit, Say, Show
 from vera.errors import VeraError
-from vera.messages.tooling import Prompt
 from vera.text import clean, plural
 from vera.tui.chat.draft import Draft
 from vera.tui.chat.screen import ChatScreen
@@ -25,6 +23,7 @@ from vera.tui.transcript.pager import Pager
 
 if TYPE_CHECKING:
     from vera.agent.session import Session
+    from vera.commands.outcomes import Outcome
     from vera.demo.tour import Tour
     from vera.providers.discovery import LocalServer, Offer, Problem
     from vera.tui.chat.controller import ChatController
@@ -126,7 +125,7 @@ class VeraApp(QuietApp):
         closing.push_async_callback(self._close, controller)
 
         async def send(text: str) -> None:
-            if not await controller.session.send_when_free(Prompt(text)):
+            if not await controller.session.send_when_free(Draft.by_hand(text).prompt()):
                 self.chat.say("The tour has stopped. You can go on typing, and open any screen.")
                 raise asyncio.CancelledError
 
@@ -154,9 +153,11 @@ class VeraApp(QuietApp):
 
     def run_command(self, line: str | None) -> None:
         if line and self.chat.controller:
-            self.chat.controller.submit(Prompt(line))
+            self.chat.controller.submit(Draft.by_hand(line).prompt())
 
-    def _carry_out(self, outcome: Outcome) -> None:
+    def _carry_out(self, outcome: "Outcome") -> None:
+        from vera.commands.outcomes import Copy, Open, Preview, Quit, Say, Show
+
         match outcome:
             case Say():
                 self.chat.say(outcome.text)

@@ -47,7 +47,7 @@ async def _serve(app: VeraApp) -> None:
     for number in (signal.SIGHUP, signal.SIGINT, signal.SIGTERM):
         asyncio.get_running_loop().add_signal_handler(number, app.exit, None, 128 + number)
     # Keys must echo while a thread imports the rest, and nothing made at start-up is garbage.
-    sys.setswitchinterval(0.001)
+    sys.setswitchinterval(0.0002)
     gc.disable()
     settling = asyncio.create_task(_collect_after_start(app))
     await app.run_async()

@@ -30,6 +30,11 @@ def ticked(name: str, current: bool, width: int = 20) -> Content:
     return cell(f"{name} ✓", width, "$accent") if current else cell(name, width)
 
 
+def answer(key: str, text: str) -> Content:
+    """One of a prompt's choices."""
+    return plain(key, "bold $primary") + plain(f" {text}")
+
+
 def spread(left: Content, right: Content, width: int) -> Content:
     """`left` and `right` at either end of a line. If they do not fit, `left` gives way."""
     return left.truncate(max(width - right.cell_length - 2, 1), ellipsis=True, pad=True).pad_right(2) + right

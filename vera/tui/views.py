@@ -27,7 +27,7 @@ def screen_for(session: Session, outcome: Open | Show | Preview) -> Screen[Any]:
     """A screen in the table is made from the session and, if the command had one, its argument."""
     match outcome:
         case Open(view="help"):
-            return _built("page.PageScreen", "Help", help_text())
+            return _built("page.PageScreen", "Help", help_text(session))
         case Open(argument=""):
             return _built(_SCREENS[outcome.view], session)
         case Open():

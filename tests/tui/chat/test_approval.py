@@ -79,7 +79,7 @@ async def test_questions_asked_together_show_one_at_a_time(launch):
         vera.press("1")
         await vera.sees("Second?")
         vera.press("escape")
-        assert [decision.answer for decision in await asking] == ["yes", "no"]
+        assert [decision.answer for decision in await asking] == ["yes", "stop"]
 
 
 async def test_a_long_command_scrolls_and_hides_nothing(launch):
@@ -102,15 +102,17 @@ async def test_ctrl_c_at_a_prompt_stops_the_turn(launch, folder):
         assert not (folder / "a.txt").exists()
 
 
-async def test_shift_tab_accepts_edits_in_the_folder_only(launch, folder, tmp_path):
+async def test_shift_tab_goes_through_the_modes_and_edits_go_ahead_in_the_project_only(launch, folder, tmp_path):
     async with launch([write("a.txt"), write(str(tmp_path / "outside.txt"))]) as vera:
         vera.press("shift+tab")
-        await vera.sees("accepting edits")
+        await vera.sees("edits mode")
         await vera.send("go")
         await vera.sees("outside.txt", "1 Yes")
         assert (folder / "a.txt").exists()
         vera.press("shift+tab")
-        await vera.stops_seeing("accepting edits")
+        await vera.sees("plan mode")
+        vera.press("shift+tab")
+        await vera.sees("ask mode")
 
 
 def long_diff(lines):

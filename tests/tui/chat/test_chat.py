@@ -221,10 +221,10 @@ async def test_a_background_summary_shows_in_the_status_line_while_it_runs(launc
     config = {"compaction": {"trigger_fraction": 0.5}}
     async with launch(answer, prepare=talk(25), window=8192, config=config) as vera:
         await vera.send("hi")
-        await vera.sees("Done.", "test/mock · summarizing")
+        await vera.sees("Done.", "summarizing · test/mock")
         hold.set()
         await vera.sees("Summarized the earlier messages")
-        await vera.stops_seeing("· summarizing")
+        await vera.stops_seeing("summarizing ·")
 
 
 async def test_a_receipt_opens_to_the_summary_and_compacted_messages_can_be_found(launch):

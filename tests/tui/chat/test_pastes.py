@@ -99,3 +99,15 @@ def test_a_draft_survives_being_handed_over_and_back(pieces):
     assert all(mark in (" ", character) for mark, character in zip(back.typed, back.text, strict=True))
     if "@" not in draft.typed:
         assert back == draft
+
+
+async def test_attachments_show_before_sending(launch, folder):
+    (folder / ".env").write_text("A=1")
+    async with launch(size=(120, 24)) as vera:
+        write_message(vera)
+        await vera.sees("+ wanted.txt", "1 attachment")
+        vera.press(*" @.env @nope.py ")
+        await vera.sees("! .env (looks secret", "! nope.py (not found)", "2 attachments")
+        assert "+ private.txt" not in vera.screen
+        vera.press("ctrl+c")
+        await vera.stops_seeing("attachment")

@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable
 from itertools import islice
 from textwrap import wrap
+from typing import TYPE_CHECKING, Literal
 
 from rich.cells import cell_len
 from textual.app import ComposeResult
@@ -14,15 +15,17 @@ from textual.message import Message
 from textual.timer import Timer
 from textual.widgets import Static
 
-from vera.messages.tooling import Approval, Decision
 from vera.text import visible
 from vera.tui.chat.composer import Composer
 from vera.tui.chat.held_key import HeldKey
-from vera.tui.text import MUTED, NOTHING
+from vera.tui.text import MUTED, NOTHING, answer
 from vera.tui.transcript.blocks import Fixed
 from vera.tui.transcript.diffs import diff_parts
 from vera.tui.transcript.pager import TOP, Pager
 from vera.tui.transcript.parts import GAP, Part, Words, words
+
+if TYPE_CHECKING:
+    from vera.messages.tooling import Approval, Decision
 
 TYPING_PAUSE = 1.0  # seconds without typing before a digit can be an answer
 JUST_APPEARED = 0.6  # a digit this soon may be the start of a message...
@@ -33,15 +36,11 @@ COLUMN = 21  # where the second answer of a line starts
 _NEVER = float("-inf")
 
 
-def _detail(approval: Approval) -> list[Part]:
+def _detail(approval: "Approval") -> list[Part]:
     if approval.detail_kind == "diff":
         return diff_parts(approval.path, approval.detail)
     text = visible(approval.detail.rstrip("\n"))
     return words(text, mark="$" if approval.detail_kind == "command" else "", mark_style="muted") if text else []
-
-
-def _answer(key: str, text: str) -> Content:
-    return Content.assemble((key, "bold $primary"), " ", text)
 
 
 class ApprovalPrompt(VerticalGroup):
@@ -74,7 +73,7 @@ class ApprovalPrompt(VerticalGroup):
     def compose(self) -> ComposeResult:
         yield from (self.detail, self._choices)
 
-    async def ask(self, approval: Approval) -> Decision:
+    async def ask(self, approval: "Approval") -> "Decision":
         async with self._one_at_a_time:
             self._answer = asyncio.get_running_loop().create_future()
             self._show(approval)
@@ -85,7 +84,7 @@ class ApprovalPrompt(VerticalGroup):
                 self.approval, self.display, self.scrolls = None, False, False
                 self.post_message(self.Changed())
 
-    def _show(self, approval: Approval) -> None:
+    def _show(self, approval: "Approval") -> None:
         self.approval, self.display = approval, True
         title = visible(approval.title)
         is_long = cell_len(title) > self.app.size.width - 8 or "\n" in title
@@ -132,13 +131,13 @@ class ApprovalPrompt(VerticalGroup):
 
     def _answer_lines(self) -> list[Content]:
         """The ways to say yes on one line, and the ways to say no below them."""
-        yes, no = (_answer(*answer).truncate(COLUMN, pad=True) for answer in (("1", "Yes"), ("3", "No, and say why")))
+        yes, no = (answer(*pair).truncate(COLUMN, pad=True) for pair in (("1", "Yes"), ("3", "No, and say why")))
         lines = [yes]
         if self.approval and self.approval.always:
             room = max(self.app.size.width - COLUMN - 6, 10)
             first, *rest = wrap(f"Yes, always: {visible(self.approval.always)}", room, break_on_hyphens=False)
-            lines = [yes + _answer("2", first), *(Content(line).pad_left(COLUMN + 2) for line in rest)]
-        return [*lines, no + _answer("Esc", "No, and stop")]
+            lines = [yes + answer("2", first), *(Content(line).pad_left(COLUMN + 2) for line in rest)]
+        return [*lines, no + answer("Esc", "No, and stop")]
 
     def _draw_choices(self) -> None:
         if not self.approval:
@@ -172,7 +171,7 @@ class ApprovalPrompt(VerticalGroup):
         if self._held.release() or not self.approval:
             return False
         if key == "escape":
-            self.answer(Decision("no"))
+            self.decide("stop")
             return True
         if key not in self.answers or pressed_at < max(self._shown_at, self._typed_at + TYPING_PAUSE):
             return False
@@ -182,7 +181,7 @@ class ApprovalPrompt(VerticalGroup):
             self._choose(key)
         return True
 
-    def choose_for(self, approval: Approval, key: str) -> None:
+    def choose_for(self, approval: "Approval", key: str) -> None:
         """Answer from another screen, unless the question has changed meanwhile."""
         if approval is self.approval:
             self._choose(key)
@@ -191,8 +190,10 @@ class ApprovalPrompt(VerticalGroup):
         if key == "3":
             self._ask_why_not()
         else:
-            self.answer(Decision("yes" if key == "1" else "always"))
+            self.decide("yes" if key == "1" else "always")
 
-    def answer(self, decision: Decision) -> None:
+    def decide(self, verdict: Literal["yes", "always", "no", "stop"], reason: str = "") -> None:
+        from vera.messages.tooling import Decision
+
         if self._answer and not self._answer.done():
-            self._answer.set_result(decision)
+            self._answer.set_result(Decision(verdict, reason))

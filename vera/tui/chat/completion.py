@@ -2,7 +2,7 @@
 
 import asyncio
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
@@ -33,7 +33,7 @@ class FileIndex:
 
     @classmethod
     def of(cls, folder: Path) -> "FileIndex":
-        from vera.tools.files.walk import list_files
+        from vera.tools.files.listing import list_files
 
         return cls(list_files(folder))
 
@@ -59,14 +59,17 @@ class Completion(Static):
     def __init__(self, composer: Composer) -> None:
         super().__init__()
         self.display = False
-        self.commands: list[Suggestion] = []
-        self.folder: Path | None = None
+        self._commands: Callable[[], list[Suggestion]] = list
+        self._folder: Path | None = None
         self._composer = composer
         self._files = FileIndex()
         self._listing: Worker[None] | None = None
         self._word = ""
         self._suggestions: list[Suggestion] = []
         self._index = 0
+
+    def follow(self, folder: Path, commands: Callable[[], list[Suggestion]]) -> None:
+        self._folder, self._commands = folder, commands
 
     @property
     def is_complete(self) -> bool:
@@ -81,13 +84,15 @@ class Completion(Static):
         """Offer suggestions for the word before the cursor."""
         before, was_mention = self._composer.before_cursor, self._word.startswith("@")
         if before.startswith("/") and before == self._composer.text:
-            fitting = (suggestion for suggestion in self.commands if suggestion.text.startswith(before))
+            fitting = (
+                suggestion for suggestion in self._commands() if suggestion.text.lower().startswith(before.lower())
+            )
             self._offer(before, sorted(fitting, key=lambda suggestion: suggestion.text != before))
         elif mention := _MENTION.search(before):
             paths = self._files.matching(mention[0][1:], 5 * ROWS)
             self._offer(mention[0], [Suggestion(f'@"{path}"' if " " in path else f"@{path}") for path in paths])
-            if not was_mention and self.folder and (not self._listing or self._listing.is_finished):
-                self._listing = self.run_worker(self._list_files(self.folder))
+            if not was_mention and self._folder and (not self._listing or self._listing.is_finished):
+                self._listing = self.run_worker(self._list_files(self._folder))
         else:
             self.close()
 

@@ -2,18 +2,16 @@
 
 from collections.abc import Callable, Sequence
 
-from textual.content import Content
-
 from vera.agent.session import Session
 from vera.commands.lines import submit_line
 from vera.commands.outcomes import Outcome
-from vera.commands.registry import COMMANDS
+from vera.commands.registry import commands_for
 from vera.messages.events import Appended, Changed, Event, Reloaded
 from vera.messages.tooling import Prompt
 from vera.providers.discovery import LocalServer, Offer, discover
-from vera.tui.chat import status
 from vera.tui.chat.completion import Suggestion
 from vera.tui.chat.input_history import InputHistory
+from vera.tui.chat.status import Status, status_of
 from vera.tui.transcript.feed import Feed
 from vera.tui.transcript.welcome import no_model_card
 
@@ -25,29 +23,24 @@ class ChatController:
         self.feed = Feed(session)
         self.history = InputHistory(session.settings.paths.data_folder / "history" / f"{session.store.path.name}.jsonl")
         self._carry_out = carry_out
-        self._usage: Content | None = None
+        self._status: Status | None = None
         session.listeners.append(self._listen)
 
     def _listen(self, event: Event) -> None:
         self.feed.take(event)
         if isinstance(event, Appended | Changed | Reloaded):
-            self._usage = None
+            self._status = None
 
-    def usage(self) -> Content:
-        if self._usage is None:
-            self._usage = status.usage(self.session)
-        return self._usage
+    def status(self) -> Status:
+        if self._status is None:
+            self._status = status_of(self.session, self.demo_label)
+        return self._status
 
     def commands(self) -> list[Suggestion]:
-        return [Suggestion(f"/{command.name}", command.summary) for command in COMMANDS]
+        return [Suggestion(f"/{command.name}", command.summary) for command in commands_for(self.session)]
 
     def submit(self, prompt: Prompt) -> None:
-        """A line is a command only if its `/` or `!` was typed."""
-        start = len(prompt.text) - len(prompt.text.lstrip())
-        if prompt.typed is None or prompt.typed[start : start + 1].strip():
-            submit_line(self.session, prompt, prompt.text, self._carry_out)
-        else:
-            self.session.submit(prompt)
+        submit_line(self.session, prompt, self._carry_out)
 
     async def look_for_models(self, servers: Sequence[LocalServer]) -> None:
         offers: list[Offer] = []

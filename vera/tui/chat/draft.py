@@ -3,8 +3,10 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
-from vera.messages.tooling import Prompt
+if TYPE_CHECKING:
+    from vera.messages.tooling import Prompt
 
 _WORD = re.compile(r"[\w@!/~.-]+")
 _MENTION_START = re.compile(r"(?<!\S)@")
@@ -32,7 +34,7 @@ class Draft:
         return cls(text, text if _is_dropped_picture(text) else " " * len(text))
 
     @classmethod
-    def of(cls, prompt: Prompt) -> "Draft":
+    def of(cls, prompt: "Prompt") -> "Draft":
         typed = prompt.text if prompt.typed is None else prompt.typed
         return cls(prompt.text, typed) if len(typed) == len(prompt.text) else cls.pasted(prompt.text)
 
@@ -44,8 +46,10 @@ class Draft:
     def __getitem__(self, part: slice) -> "Draft":
         return Draft(self.text[part], self.typed[part])
 
-    def prompt(self) -> Prompt:
+    def prompt(self) -> "Prompt":
         """A path that is pasted after a typed @ counts as typed."""
+        from vera.messages.tooling import Prompt
+
         typed = self.typed
         for at in _MENTION_START.finditer(self.typed):
             if (mention := _MENTION.match(self.text, at.start())) and not typed.startswith(mention[0], at.start()):

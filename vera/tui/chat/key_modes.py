@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable
 
-from vera.messages.tooling import Decision
 from vera.tui.chat.approval import ApprovalPrompt
 from vera.tui.chat.composer import Composer
 from vera.tui.transcript.pager import Pager
@@ -34,7 +33,7 @@ class Refusal(KeyMode):
         prompt.await_reason(True)
 
     def keys(self) -> Keys:
-        return {"enter": lambda: self._prompt.answer(Decision("no", self._composer.contents.text.strip()))}
+        return {"enter": lambda: self._prompt.decide("no", self._composer.contents.text.strip())}
 
     def close(self) -> None:
         self._composer.reclaim()

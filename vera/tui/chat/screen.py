@@ -1,4 +1,4 @@
-"""The chat screen: its layout, its keys, and the one timer that paints it."""
+"""The chat screen: its layout, its keys, and what it paints."""
 
 import asyncio
 import time
@@ -15,13 +15,14 @@ from textual.screen import Screen
 from textual.widgets import Static
 
 from vera.errors import VeraError
-from vera.messages.events import Changed, Event, HandedBack, Reloaded
 from vera.tui.chat import status
 from vera.tui.chat.approval import ApprovalPrompt
 from vera.tui.chat.completion import Completion
 from vera.tui.chat.composer import Composer
 from vera.tui.chat.draft import Draft
+from vera.tui.chat.frames import Frames
 from vera.tui.chat.key_modes import Browse, KeyMode, Keys, Refusal
+from vera.tui.chat.plan import PlanPrompt
 from vera.tui.chat.search import Search
 from vera.tui.text import MUTED, NOTHING, plain
 from vera.tui.transcript.blocks import notice
@@ -29,11 +30,18 @@ from vera.tui.transcript.pager import TOP, Pager
 
 if TYPE_CHECKING:
     from vera.agent.session import Session
+    from vera.messages.events import Event
+    from vera.messages.tooling import WorkMode
     from vera.tui.chat.controller import ChatController
 
-FRAME_SECONDS = 1 / 15
 HINT_SECONDS = 3.0
 LONG_TURN = 20.0  # seconds after which the user has probably looked away
+ATTACHMENTS_DELAY = 0.15  # seconds after a key, so that looking files up never holds back its echo
+_MODES: dict["WorkMode", str] = {
+    "ask": "Ask mode: Vera asks before it changes anything.",
+    "edits": "Edits mode: changes inside the project go ahead without asking.",
+    "plan": "Plan mode: Vera changes nothing, and answers with a plan.",
+}
 
 
 class ChatScreen(Screen[None]):
@@ -59,15 +67,17 @@ class ChatScreen(Screen[None]):
         self.completion = Completion(self.composer)
         self.prompt = ApprovalPrompt(self.composer, self._ask_why_not)
         self._activity, self._status = status.Line(id="activity"), status.Line(plain("ctx …", MUTED))
+        self._plan, self._attachments = PlanPrompt(self.composer), status.Line()
+        self._attachments.display = False
+        self._attachments_of = Draft()
         self._leave = leave
         self._mode: KeyMode | None = None
-        self._frame: asyncio.TimerHandle | None = None
-        self._painted_at = 0.0
+        self._frames = Frames(partial(self.call_later, self._paint))
         self._was_busy = False
         self._hint, self._hint_ends = "", 0.0
 
     def compose(self) -> ComposeResult:
-        yield from (self.transcript, self._activity, self.prompt, self.completion)
+        yield from (self.transcript, self._activity, self._plan, self.prompt, self.completion, self._attachments)
         yield HorizontalGroup(Static("›", id="mark"), self.composer, id="box")
         yield self._status
 
@@ -79,16 +89,23 @@ class ChatScreen(Screen[None]):
         session.listeners.append(self._listen)
         session.approver = self.prompt.ask
         self.transcript.blocks, self.composer.past = controller.feed.blocks, controller.history
-        self.completion.folder, self.completion.commands = session.folder, controller.commands()
-        self._listen(Reloaded())
-        self._listen(Changed())
+        self.completion.follow(session.folder, controller.commands)
+        self._follow_theme(controller)
+        self.end_mode()
+        self.transcript.go_to(None)
         self.stop_waiting()
 
     def stop_waiting(self) -> None:
         self.opened.set()
 
-    def _listen(self, event: Event) -> None:
+    def _listen(self, event: "Event") -> None:
+        from vera.messages.chat import ReasoningDelta, TextDelta
+        from vera.messages.events import Changed, HandedBack, Reloaded, ToolProgress
+
         match event:
+            case TextDelta() | ReasoningDelta() | ToolProgress():
+                self._frames.text_arrived(len(event.text))
+                return
             case Changed() if self.controller:
                 self._follow_theme(self.controller)
                 self._ring_when_done(self.controller.session)
@@ -97,7 +114,7 @@ class ChatScreen(Screen[None]):
             case Reloaded():
                 self.end_mode()
                 self.transcript.go_to(None)
-        self.request_paint()
+        self._frames.request()
 
     def _follow_theme(self, controller: "ChatController") -> None:
         settings = controller.session.settings
@@ -118,27 +135,30 @@ class ChatScreen(Screen[None]):
                 self.composer.hand_back([self.controller.history.find(message)])
             self.say(report)
 
-    def request_paint(self, delay: float = 0.0) -> None:
-        """Paint soon, at most once a frame. Cheap enough to call for every token."""
-        loop = asyncio.get_running_loop()
-        due = max(loop.time() + delay, self._painted_at + FRAME_SECONDS)
-        if not self._frame or self._frame.when() > due + FRAME_SECONDS / 2:
-            if self._frame:
-                self._frame.cancel()
-            self._frame = loop.call_at(due, self.call_later, self._paint)
-
     def _paint(self) -> None:
-        self._frame, self._painted_at = None, asyncio.get_running_loop().time()
         if not (controller := self.controller) or not self.is_current:
             return
+        session = controller.session
         controller.feed.sync()
         self.transcript.redraw()
-        self._status.show(status.setup(controller.session, controller.demo_label), controller.usage())
+        self._status.show(*controller.status().ends(self.size.width))
         self._activity.show(*self._doing(controller))
-        if controller.session.busy and not self.prompt.approval:
-            self.request_paint(status.SPIN_SECONDS)
+        self._plan.follow(session)
+        self._show_attachments(session)
+        if session.busy and not self.prompt.approval:
+            self._frames.animate(status.SPIN_SECONDS)
         elif self._hint_ends > time.monotonic():
-            self.request_paint(self._hint_ends - time.monotonic())
+            self._frames.request(self._hint_ends - time.monotonic())
+
+    def _show_attachments(self, session: "Session") -> None:
+        """Not while the menu offers files, since a name is then only half typed."""
+        is_hidden = self.completion.display or self._mode or self.prompt.approval
+        draft = Draft() if is_hidden else self.composer.draft
+        if draft != self._attachments_of:
+            self._attachments_of = draft
+            names, count = status.attachments(session, draft)
+            self._attachments.show(names, count)
+            self._attachments.display = bool(names)
 
     def _doing(self, controller: "ChatController") -> tuple[Content, Content]:
         left = right = NOTHING
@@ -153,25 +173,25 @@ class ChatScreen(Screen[None]):
     def hint(self, text: str) -> None:
         """Show a passing line over the composer."""
         self._hint, self._hint_ends = text, time.monotonic() + HINT_SECONDS
-        self.request_paint()
+        self._frames.request()
 
     def say(self, text: str, level: str = "info") -> None:
         if self.controller:
             self.controller.feed.add(notice(text, level))
-            self.request_paint()
+            self._frames.request()
 
     async def _intercept(self, event: events.Key | events.Paste) -> bool:
         key = event.key if isinstance(event, events.Key) else "paste"
         if not self.is_active and isinstance(event, events.Key):  # typed ahead, for the screen that a command opened
             return self.app.post_message(events.Key(key, event.character))
-        if not self._mode and self.prompt.offer(key, event.time):
+        if not self._mode and (self.prompt.offer(key, event.time) or self._plan.offer(key)):
             return True
-        if key == "enter":
+        if key in ("enter", "shift+tab"):
             await self.opened.wait()
         action = self._mode_keys().get(key) or self._keys().get(key)
         if action:
             action()
-            self.request_paint()
+            self._frames.request()
             await asyncio.sleep(0)  # a command starts before the next key is looked at
         else:
             is_edit = isinstance(event, events.Key) and (event.is_printable or key == "backspace")
@@ -193,7 +213,7 @@ class ChatScreen(Screen[None]):
             "enter": self._submit,
             "escape": self._escape,
             "ctrl+c": self._back_out,
-            "shift+tab": self._toggle_edits,
+            "shift+tab": self._next_mode,
             "ctrl+f": self.search,
             "ctrl+g": lambda: self.app.call_later(self._edit_outside),  # in the app's queue, so that an exit waits
             "ctrl+o": self.transcript.unfold_all,
@@ -216,11 +236,12 @@ class ChatScreen(Screen[None]):
         if self._mode and not self._mode.typed():
             self.end_mode()
         if self._mode:
-            self.request_paint()
+            self._frames.request()
         elif is_edit:
             self.completion.suggest()
         else:
             self.completion.close()
+        self._frames.request(ATTACHMENTS_DELAY)
 
     def _complete(self) -> None:
         """Enter sends what is fully typed, runs the highlighted command, and fills in the highlighted file."""
@@ -268,12 +289,17 @@ class ChatScreen(Screen[None]):
         else:
             self.hint(warning)
 
-    def _toggle_edits(self) -> None:
-        if self.controller:
-            session = self.controller.session
-            session.set_mode("ask" if session.mode == "edits" else "edits")
-            on = "From now on, edits inside this folder go ahead without asking."
-            self.hint(on if session.mode == "edits" else "Edits ask first again.")
+    def _next_mode(self) -> None:
+        if not self.controller:
+            return
+        session = self.controller.session
+        if session.approves_all:
+            session.set_mode("ask" if session.mode == "plan" else "plan")
+            self.hint(_MODES["plan"] if session.mode == "plan" else "With --yes, everything goes ahead without asking.")
+        else:
+            modes = list(_MODES)
+            session.set_mode(modes[(modes.index(session.mode) + 1) % len(modes)])
+            self.hint(_MODES[session.mode])
 
     async def _edit_outside(self) -> None:
         from vera.tui.chat.editor import edit_outside
@@ -281,6 +307,7 @@ class ChatScreen(Screen[None]):
         try:
             draft = self.composer.contents
             self.composer.show(draft.rewritten(await edit_outside(self.app, draft.text)))
+            self._frames.request()
         except VeraError as error:
             self.say(str(error), "error")
 
@@ -321,7 +348,7 @@ class ChatScreen(Screen[None]):
         if self._mode:
             self._mode.close()
             self._mode = None
-        self.request_paint()
+        self._frames.request()
 
     def on_approval_prompt_changed(self) -> None:
         self.end_mode()
@@ -332,16 +359,17 @@ class ChatScreen(Screen[None]):
                 self.app.notify("Vera is waiting for your approval in the chat.")
 
     def on_pager_moved(self) -> None:
-        self.request_paint()
+        self._frames.request()
 
     def on_paste(self, event: events.Paste) -> None:
         """A file dropped on a window without the focus arrives here."""
         self.composer.post_message(events.Paste(event.text))
 
     def on_resize(self) -> None:
+        self._frames.request()
         if self.prompt.approval:
             self.prompt.fit()
 
     def on_screen_resume(self) -> None:
         self.prompt.appear()
-        self.request_paint()
+        self._frames.request()

@@ -1,22 +1,25 @@
-"""The two single lines around the composer: what Vera is doing now, and the state of the conversation."""
+"""The single lines around the composer: what Vera is doing, what a draft attaches, and the state of the session."""
 
 import math
 import time
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from textual.content import Content
 from textual.widget import Widget
 
-from vera.text import one_line
-from vera.tui.text import MUTED, NOTHING, dollars, duration, plain, spread
+from vera.text import one_line, plural
+from vera.tui.text import MUTED, NOTHING, dollars, duration, plain, short_path, spread
 
 if TYPE_CHECKING:
     from vera.agent.session import Session
+    from vera.tui.chat.draft import Draft
     from vera.tui.transcript.feed import Feed
 
 _SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
 SPIN_SECONDS = 0.125
 _DOT = plain(" · ", MUTED)
+_MODE_STYLES = {"ask": MUTED, "edits": "$warning", "plan": "$secondary"}
+_MENTION_NOTES = {"secret": "looks secret, so Vera will ask", "missing": "not found"}
 
 
 class Line(Widget):
@@ -27,43 +30,83 @@ class Line(Widget):
 
     def __init__(self, right: Content = NOTHING, id: str | None = None) -> None:
         super().__init__(id=id)
-        self._left, self._right = NOTHING, right
+        self._shown = (NOTHING, right)
 
     def show(self, left: Content, right: Content = NOTHING) -> None:
-        if not (left.is_same(self._left) and right.is_same(self._right)):
-            self._left, self._right = left, right
+        if not (left.is_same(self._shown[0]) and right.is_same(self._shown[1])):
+            self._shown = left, right
             self.refresh()
 
     def render(self) -> Content:
-        return spread(self._left, self._right, self.size.width - 2).pad_left(1)
+        return spread(*self._shown, self.size.width - 2).pad_left(1)
 
 
-def setup(session: "Session", demo: str) -> Content:
-    """The model and how it is being run. `demo` is the label of a tour."""
-    effort = session.settings.config.effort
-    mode = "approving all" if session.approves_all else "accepting edits" if session.mode == "edits" else ""
-    model = one_line(session.model.ref, 200) if session.model else "no model"
-    in_background = session.context.is_summarizing and session.activity != "compacting"
-    parts = (
-        plain(mode * (not demo), "$warning"),
-        plain(demo, "bold $warning") if demo else plain(model, MUTED),
-        plain(f"effort {effort}" if effort else "", MUTED),
-        plain("summarizing" * in_background, "$secondary"),
-    )
+class Status(NamedTuple):
+    setup: Content
+    places: list[Content]  # ways to say where Vera is, longest first
+    usage: Content
+
+    def ends(self, width: int) -> tuple[Content, Content]:
+        room = width - self.usage.cell_length - 4
+        longer = (_dotted(self.setup, place) for place in self.places)
+        return next((left for left in longer if left.cell_length <= room), self.setup), self.usage
+
+
+def _dotted(*parts: Content) -> Content:
     return _DOT.join(part for part in parts if part)
 
 
-def usage(session: "Session") -> Content:
+def status_of(session: "Session", demo_label: str) -> Status:
+    if demo_label:
+        return Status(_dotted(plain(demo_label, "bold $warning"), *_background(session)), [], _usage(session))
+    effort, branch = session.settings.config.effort, session.project.branch()
+    setup = _dotted(
+        *_protection(session),
+        *_background(session),
+        plain(one_line(session.model.ref, 200) if session.model else "no model", MUTED),
+        plain(f"effort {effort}" if effort else "", MUTED),
+    )
+    folders = (short_path(session.folder), session.folder.name)
+    places = [plain(one_line(f"{folder} ({branch})" if branch else folder, 200), MUTED) for folder in folders]
+    return Status(setup, places, _usage(session))
+
+
+def _protection(session: "Session") -> list[Content]:
+    mode = plain(f"{session.mode} mode", _MODE_STYLES[session.mode])
+    if session.approves_all and session.mode != "plan":
+        mode = plain("approving all", "$warning")
+    return [mode]
+
+
+def _background(session: "Session") -> list[Content]:
+    is_summarizing = session.context.is_summarizing and session.activity != "compacting"
+    return [
+        plain("summarizing" if is_summarizing else "", "$secondary"),
+    ]
+
+
+def _usage(session: "Session") -> Content:
     """Cost, cache hits and the meter."""
     spend, policy = session.spend(), session.policy
-    figure = session.context.request_tokens() if session.model else 0
-    colour = "$error" if figure >= policy.trigger else "$warning" if figure >= policy.trim_at else "$foreground"
-    parts = [plain(session.meter(), colour)]
-    if spend.cache_hit is not None:
-        parts.insert(0, plain(f"cache {spend.cache_hit:.0%}", MUTED))
-    if spend.cost is not None:
-        parts.insert(0, plain(dollars(spend.cost, estimated=spend.estimated), MUTED))
-    return _DOT.join(parts)
+    tokens = session.context.request_tokens() if session.model else 0
+    colour = "$error" if tokens >= policy.trigger else "$warning" if tokens >= policy.trim_at else "$foreground"
+    return _dotted(
+        plain("" if spend.cost is None else dollars(spend.cost, estimated=spend.estimated), MUTED),
+        plain("" if spend.cache_hit is None else f"cache {spend.cache_hit:.0%}", MUTED),
+        plain(session.meter(), colour),
+    )
+
+
+def attachments(session: "Session", draft: "Draft") -> tuple[Content, Content]:
+    """What sending `draft` would attach, with those that need a word first, and how many they are."""
+    may_attach = not draft.typed.startswith("!") and ("@" in draft.typed or "/" in draft.typed)
+    mentions = session.mentions(draft.prompt()) if may_attach else []
+    names = []
+    for mention in sorted(mentions, key=lambda mention: mention.kind not in _MENTION_NOTES):
+        label, note = one_line(mention.label, 200), _MENTION_NOTES.get(mention.kind)
+        names.append(plain(f"! {label} ({note})", "$warning") if note else plain(f"+ {label}", "$accent"))
+    count = sum(mention.kind != "missing" for mention in mentions)
+    return Content("  ").join(names), plain(plural(count, "attachment") if count else "", MUTED)
 
 
 def progress(session: "Session", feed: "Feed", started: float) -> tuple[Content, Content]:

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from textual.content import Content
 
 from vera.agent.session import Session
-from vera.commands.registry import COMMANDS, Command
+from vera.commands.registry import Command, commands_for
 from vera.tui.screens.picker import Picker
-from vera.tui.text import MUTED, cell, matches, plain
+from vera.tui.text import MUTED, cell, matches
 
 
 class PaletteScreen(Picker[Command, str]):
@@ -15,13 +15,14 @@ class PaletteScreen(Picker[Command, str]):
 
     def __init__(self, session: Session) -> None:
         super().__init__(session, "Command palette", placeholder="Search for a command")
+        self._commands = commands_for(session)
 
     def options(self, typed: str) -> Sequence[Command]:
-        found = (command for command in COMMANDS if matches(typed, f"/{command.name} {command.summary}"))
+        found = (command for command in self._commands if matches(typed, f"/{command.name} {command.summary}"))
         return sorted(found, key=lambda command: not command.name.startswith(typed.lower().removeprefix("/")))
 
     def draw(self, option: Command, width: int) -> Content:
-        return cell(f"/{option.name}", 18) + plain(option.summary, MUTED)
+        return cell(f"/{option.name}", 22) + cell(option.summary, width - 23, MUTED).pad_left(1)
 
     def keys(self) -> dict[str, str]:
         return {"↑↓": "move", "Enter": "run", "Esc": "close"}

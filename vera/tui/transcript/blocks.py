@@ -3,13 +3,16 @@
 import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from vera.messages.entries import ResultEntry, TurnEndEntry, UserEntry
 from vera.text import one_line, plural, visible
 from vera.tui.text import dollars, duration
 from vera.tui.transcript.diffs import diff_parts, line_counts
 from vera.tui.transcript.parts import GAP, LIMIT, Heading, Part, Words, words
 from vera.tui.transcript.splitter import Splitter
+
+if TYPE_CHECKING:
+    from vera.messages.entries import ResultEntry, TurnEndEntry, UserEntry
 
 MESSAGE_LINES = 20
 DIFF_LINES = 14
@@ -78,7 +81,7 @@ def notice(text: str, level: str = "info") -> Block:
     return Fixed(*words(text, style, mark, style or "accent"))
 
 
-def turn_end(entry: TurnEndEntry) -> Block:
+def turn_end(entry: "TurnEndEntry") -> Block:
     """Says so when nothing changed, since a model may claim otherwise."""
     changed = f"{plural(entry.files, 'file')} changed, +{entry.added:,} −{entry.removed:,}"
     facts = [changed if entry.files else "no files changed", duration(entry.seconds)]
@@ -99,7 +102,7 @@ def aside(text: str) -> Block:
 class UserMessage(Block):
     """What the user sent, with its files and images, or a `!command` with its output."""
 
-    def __init__(self, entry: UserEntry) -> None:
+    def __init__(self, entry: "UserEntry") -> None:
         super().__init__("\n".join([entry.text, *(attachment.text for attachment in entry.attachments)]))
         self._entry = entry
         self.folds = bool(entry.attachments or _head(entry.text, MESSAGE_LINES)[1])
@@ -148,7 +151,7 @@ class Reasoning(Block):
 class Result(Block):
     is_step = folds = True
 
-    def __init__(self, entry: ResultEntry, folder: Path) -> None:
+    def __init__(self, entry: "ResultEntry", folder: Path) -> None:
         super().__init__("\n".join((entry.subject, *entry.steps, entry.diff or entry.text)))
         self._entry, self._folder = entry, folder
         self.has_diff = bool(entry.diff)

@@ -17,7 +17,7 @@ from vera.messages.entries import (
     TurnEndEntry,
     UserEntry,
 )
-from vera.messages.events import Appended, Changed, Event, Notice, Reloaded, ToolProgress, ToolStarted
+from vera.messages.events import SHELL_CALL_ID, Appended, Changed, Event, Notice, Reloaded, ToolProgress, ToolStarted
 from vera.text import one_line
 from vera.tui.transcript.blocks import (
     Block,
@@ -81,7 +81,8 @@ class Feed:
                 self.add(notice(event.text, event.level))
             case Changed() if self._session.activity == "idle":
                 self._drop_stream()
-                self._running.clear()
+                if not self._session.busy:  # a `!` command runs beside the turns
+                    self._running.clear()
             case Reloaded():
                 self._load()
 
@@ -98,6 +99,8 @@ class Feed:
             case UserEntry(origin="vera"):
                 pass
             case UserEntry():
+                if entry.origin == "shell":
+                    self._running.pop(SHELL_CALL_ID, None)
                 self.add(UserMessage(entry))
             case AssistantEntry():
                 if entry.reasoning.strip():

@@ -1,53 +1,32 @@
-"""Finding the lines that best match a few words, in one pass and bounded memory."""
+"""Finding the lines that best match a few words: first the best passages, and then the best lines in those."""
 
 import math
+import re
 import string
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
-from heapq import nlargest
-from itertools import accumulate
-from typing import Generic, TypeVar
+from functools import cache
+from itertools import chain, islice
+from typing import Generic, NamedTuple, TypeVar
 
 from vera.tools.files.lines import around
 
 T = TypeVar("T")
-_Group = tuple[frozenset[bytes], bool]  # the needles that its lines hold, and whether they are favoured
+_Needles = tuple[bytes, ...]
 
-_MOST_TERMS = 12
+_MOST_WORDS = 12
+_PASSAGE_BYTES = 8192
+_PASSAGES_READ = 128
+_LINES_FROM_ONE_SOURCE = 3  # before any other source has had its turn
+_LINES_NEARBY = 3
 _WHOLE_WORD_WEIGHT = 0.3
+_NEARBY_WEIGHT = 0.5
 _FAVOUR = 1.1
-_FULL_GROUPS = 16
 _SEPARATORS = f"{string.punctuation}\t\r\n".encode()
 _FOLDED = bytes.maketrans(_SEPARATORS, b" " * len(_SEPARATORS)).lower()
-_FOLDED_BY_LINE = _FOLDED[: ord("\n")] + b"\n" + _FOLDED[ord("\n") + 1 :]
-
-
-def _fold(data: bytes, table: bytes = _FOLDED) -> bytes:
-    """Lower case, with spaces for punctuation."""
-    return (data if data.isascii() else data.decode(errors="replace").lower().encode()).translate(table)
-
-
-def _terms(query: str) -> list[bytes]:
-    """Each word of the query, then the pieces of those like `load_config`. A word of symbols alone is dropped."""
-    words = [_fold(word.encode()).strip() for word in query.split()[:100]]
-    return list(dict.fromkeys(filter(None, [*words, *b" ".join(words).split()])))[:_MOST_TERMS]
-
-
-def _whole(term: bytes) -> bytes:
-    return b" %b " % term
-
-
-def _lines_holding(
-    block: bytes, sought: frozenset[bytes], needles: frozenset[bytes]
-) -> Iterator[tuple[int, frozenset[bytes]]]:
-    """The number of each different line that holds one of `sought`, with all of `needles` that it holds."""
-    lines = _whole(_fold(block, _FOLDED_BY_LINE)).replace(b"\n", b" \n ").split(b"\n")
-    shortest = [needle for needle in sought if not any(other != needle and other in needle for other in sought)]
-    numbers = {number for needle in shortest for number, line in enumerate(lines) if line.find(needle) >= 0}
-    first_of = {lines[number]: number for number in sorted(numbers, reverse=True)}
-    for number in sorted(first_of.values()):
-        yield number, frozenset([needle for needle in needles if lines[number].find(needle) >= 0])
+# One asks about an "assertion" that is "failing", where the output says "assert" and "FAILED".
+_ENDING = re.compile(rb"(?<=[a-z]{4})(?:ions?|ures?|ing|ed|es|s)$")
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,60 +34,136 @@ class Hit(Generic[T]):
     source: T
     offset: int  # in bytes, from the start of the source
     line: str
+    nearby: tuple[str, ...]  # the lines around it, with itself
+
+
+@dataclass(frozen=True, slots=True)
+class _Passage(Generic[T]):
+    source: T
+    data: bytes
+    offset: int
+    held: _Needles
+    favoured: int
+    order: int
+
+
+class _Line(NamedTuple, Generic[T]):
+    passage: _Passage[T]
+    start: int
+    data: bytes
+    held: _Needles
 
 
 class Ranking(Generic[T]):
-    """Lines are grouped by which needles they hold: each term, and each term as a whole word.
+    """A line scores for each needle that it holds, and half for each that only its passage does. Rare ones count most.
 
-    Rare terms count most, and a tie goes to the line added first. So once a group is full, no line that holds only
-    that group's needles can win, and most of a long history is never split into lines.
+    The needles are the stem of each word, each word whole, and the whole query. A tie goes to the line added first.
     """
 
     def __init__(self, query: str, wanted: int) -> None:
-        self.terms = _terms(query)
         self._wanted = wanted
-        self._groups: defaultdict[_Group, dict[int, Hit[T]]] = defaultdict(dict)
-        self._full: list[_Group] = []  # the best of those that are full
-        self._occurrences: Counter[bytes] = Counter()
-        self._bytes = 0
+        self._folds_all_letters = any(letter.lower() != letter.upper() for letter in query if not letter.isascii())
+        # Each word, then the pieces of those like `load_config`. A word of symbols alone is dropped.
+        words = [self._fold(word.encode()).strip() for word in query.split()[:100]]
+        self.terms = list(dict.fromkeys(filter(None, [*words, *b" ".join(words).split()])))[:_MOST_WORDS]
+        self._stems = list(dict.fromkeys(_ENDING.sub(b"", term) for term in self.terms))
+        self._wholes = [(_ENDING.sub(b"", term), b" %b " % term) for term in self.terms]
+        self._phrase = self._fold(query.encode()).strip() if len(words) > 1 else b""
+        self._groups: defaultdict[tuple[_Needles, int], list[_Passage[T]]] = defaultdict(list)
+        self._alike: Counter[_Needles] = Counter()  # how many passages hold just these
+        self._added = 0
 
-    def add(self, source: T, block: bytes, offset: int = 0, favoured: bool = False) -> None:
-        folded = b" %b " % _fold(block)
-        counts = {term: count for term in self.terms if (count := folded.count(term))}
-        self._occurrences.update(counts)
-        self._bytes += len(block)
-        present = frozenset(counts).union(word for term in counts if (word := _whole(term)) in folded)
-        beaten = (held for held, is_favoured in self._full if is_favoured >= favoured)
-        sought = min((present - held for held in beaten), key=self._frequency, default=present)
-        if not sought:
-            return
-        lines = block.split(b"\n")
-        starts: list[int] = []
-        for number, held in _lines_holding(block, sought, present):
-            group = self._groups[held, favoured]
-            if len(group) < self._wanted and (key := hash(lines[number].strip())) not in group:
-                starts = starts or list(accumulate((len(line) + 1 for line in lines), initial=offset))
-                group[key] = self._hit(source, lines[number], starts[number])
-                if len(group) == self._wanted:
-                    self._full = nlargest(_FULL_GROUPS, [*self._full, (held, favoured)], key=self._score)
+    def _fold(self, data: bytes) -> bytes:
+        """Lower case, with spaces for punctuation and around it all."""
+        if self._folds_all_letters and not data.isascii():
+            data = data.decode(errors="replace").lower().encode()
+        return b" %b " % data.translate(_FOLDED)
 
-    def _frequency(self, needles: frozenset[bytes]) -> int:
-        return sum(self._occurrences[needle.strip()] for needle in needles)
+    def _held(self, data: bytes) -> _Needles:
+        """Testing for a needle, unlike counting it, stops at its first place: a common word costs next to nothing."""
+        find = self._fold(data).find
+        stems = [stem for stem in self._stems if find(stem) >= 0]
+        if not stems:
+            return ()
+        held = stems + [whole for stem, whole in self._wholes if stem in stems and find(whole) >= 0]
+        if self._phrase and len(stems) == len(self._stems) and find(self._phrase) >= 0:
+            held.append(self._phrase)
+        return tuple(held)
 
-    def _hit(self, source: T, line: bytes, start: int) -> Hit[T]:
-        folded = _fold(line)
-        at = folded.find(min((term for term in self.terms if term in folded), key=folded.count))
-        shown = around(line.decode(errors="replace"), len(line[:at].decode(errors="replace")))
-        return Hit(source, start + at, shown.strip())
-
-    def _score(self, group: _Group) -> float:
-        def weight(needle: bytes) -> float:
-            rarity = math.log(2 + self._bytes / (1 + self._occurrences[needle.strip()]))
-            return rarity if needle in self.terms else rarity * _WHOLE_WORD_WEIGHT
-
-        held, favoured = group
-        return math.fsum(map(weight, held)) * _FAVOUR**favoured
+    def add(self, source: T, block: bytes, offset: int = 0, favoured: int = 0) -> None:
+        """`favoured` counts the reasons to prefer this block."""
+        start = 0
+        while start < len(block):
+            stop = block.find(b"\n", start + _PASSAGE_BYTES) + 1 or len(block)
+            self._added += 1
+            if held := self._held(data := block[start:stop]):
+                self._alike[held] += 1
+                if len(group := self._groups[held, favoured]) < _PASSAGES_READ:
+                    group.append(_Passage(source, data, offset + start, held, favoured, self._added))
+            start = stop
 
     def best(self) -> list[Hit[T]]:
-        ranked = sorted(self._groups, key=self._score, reverse=True)
-        return [hit for group in ranked for hit in self._groups[group].values()][: self._wanted]
+        in_passages = self._rarity(self._alike, self._added)
+        lines = list(self._lines(self._best_passages(in_passages)))
+        in_lines = self._rarity(Counter(line.held for line in lines), len(lines))
+        weights = {needle: in_passages.get(needle, 0) + in_lines.get(needle, 0) for needle in in_passages | in_lines}
+
+        @cache
+        def score(held: _Needles, nearby: _Needles, favoured: int) -> float:
+            shares = (weights[needle] * (1 if needle in held else _NEARBY_WEIGHT) for needle in nearby)
+            return math.fsum(shares) * _FAVOUR**favoured
+
+        def rank(line: _Line[T]) -> tuple[float, int]:
+            return -score(line.held, line.passage.held, line.passage.favoured), line.passage.order
+
+        chosen = islice(_varied(sorted((line for line in lines if line.held), key=rank)), self._wanted)
+        return [self._hit(line, max(line.held, key=weights.__getitem__)) for line in chosen]
+
+    def _best_passages(self, weights: dict[bytes, float]) -> Iterator[_Passage[T]]:
+        def score(group: tuple[_Needles, int]) -> float:
+            held, favoured = group
+            return math.fsum(weights[needle] for needle in held) * _FAVOUR**favoured
+
+        ranked = (self._groups[group] for group in sorted(self._groups, key=score, reverse=True))
+        return islice(chain.from_iterable(ranked), _PASSAGES_READ)
+
+    def _lines(self, passages: Iterator[_Passage[T]]) -> Iterator[_Line[T]]:
+        for passage in passages:
+            start = 0
+            for data in passage.data.split(b"\n"):
+                yield _Line(passage, start, data, self._held(data))
+                start += len(data) + 1
+
+    def _rarity(self, alike: Counter[_Needles], total: int) -> dict[bytes, float]:
+        holding: Counter[bytes] = Counter()
+        for held, count in alike.items():
+            holding.update(dict.fromkeys(held, count))
+        return {
+            needle: math.log(1 + total / count) * (_WHOLE_WORD_WEIGHT if needle.startswith(b" ") else 1)
+            for needle, count in holding.items()
+        }
+
+    def _hit(self, line: _Line[T], needle: bytes) -> Hit[T]:
+        passage, start, data, _ = line
+        at = max(self._fold(data).find(needle.strip()) - 1, 0)
+        shown = around(data.decode(errors="replace"), len(data[:at].decode(errors="replace")))
+        before = passage.data[:start].split(b"\n")[-_LINES_NEARBY - 1 : -1]
+        after = passage.data[start:].removesuffix(b"\n").split(b"\n")[1 : _LINES_NEARBY + 1]
+        above, below = ([around(other.decode(errors="replace"), 0) for other in side] for side in (before, after))
+        return Hit(passage.source, passage.offset + start + at, shown.strip(), (*above, shown, *below))
+
+
+def _varied(lines: list[_Line[T]]) -> Iterator[_Line[T]]:
+    """No line twice, and no source crowds out the others."""
+    seen: set[bytes] = set()
+    taken: Counter[int] = Counter()
+    surplus = []
+    for line in lines:
+        if (text := line.data.strip()) not in seen:
+            seen.add(text)
+            taken[id(line.passage.source)] += 1
+            if taken[id(line.passage.source)] <= _LINES_FROM_ONE_SOURCE:
+                yield line
+            else:
+                surplus.append(line)
+    yield from surplus

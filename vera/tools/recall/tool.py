@@ -2,10 +2,13 @@
 
 import threading
 from bisect import bisect_left
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import islice
 
-from vera.messages.entries import AssistantEntry, Entry, ResultEntry, UserEntry
+from vera.messages.chat import ToolCall
+from vera.messages.entries import AssistantEntry, CompactionEntry, Entry, ResultEntry, UserEntry
 from vera.messages.tooling import ToolOutput
 from vera.store.conversation import Conversation
 from vera.text import one_line, plural
@@ -16,6 +19,7 @@ from vera.tools.tool import Arguments, Count, Tool
 from vera.tools.workspace import Workspace
 
 RESULT_LINES = 20
+_HITS_WITH_NEARBY = 3
 _ROOM_FOR_STATUS = 80
 _SMALLEST_PAGE = 128
 
@@ -92,32 +96,65 @@ def _cut(data: bytearray, at: int, slack: int) -> int:
 
 
 def _search(entries: list[Entry], query: str, size: int, stopped: threading.Event) -> ToolOutput:
-    ranking = Ranking[Entry](query, RESULT_LINES)
-    if not ranking.terms:
+    if not Ranking(query, RESULT_LINES).terms:
         raise ToolError("The query has no words. It is plain words in any order, not a pattern.")
+    hits = _best(_without_the_question(entries), query, stopped) or _best(_latest_message(entries), query, stopped)
+    rows: list[str] = []
+    room = size
+    for hit in hits:
+        row = _row(hit, size, with_nearby=len(rows) < _HITS_WITH_NEARBY and room > size // 2)
+        room -= len(row.encode()) + 1
+        if room >= 0 or not rows:
+            rows.append(row)
+    return ToolOutput("\n".join(rows) or "No matches in this conversation. Try other words.")
+
+
+def _best(entries: Sequence[Entry], query: str, stopped: threading.Event) -> list[Hit[Entry]]:
+    """Newer entries win ties. The user's words are favoured, and so is what the model can no longer see."""
+    ranking = Ranking[Entry](query, RESULT_LINES)
+    compactions = [entry for entry in entries if isinstance(entry, CompactionEntry)]
+    summarized = max((compaction.upto for compaction in compactions), default=0)
+    rewrites = [rewrite for compaction in compactions for rewrite in compaction.rewrites]
+    trimmed = {id for rewrite in rewrites for id in (rewrite.target, *rewrite.folded)}
     for entry in filter(None, map(_without_recalls, reversed(entries))):
+        favoured = sum((isinstance(entry, UserEntry), entry.id <= summarized or entry.id in trimmed))
         offset = 0
         for block in original(entry):
             if stopped.is_set():
-                return ToolOutput("")
-            ranking.add(entry, block, offset, favoured=isinstance(entry, UserEntry))
+                return []
+            ranking.add(entry, block, offset, favoured)
             offset += len(block)
-    lines: list[str] = []
-    room = size
-    for hit in ranking.best():
-        room -= len((line := _line(hit, size)).encode()) + 1
-        if room >= 0 or not lines:
-            lines.append(line)
-    return ToolOutput("\n".join(lines) or "No matches in this conversation. Try other words.")
+    return ranking.best()
+
+
+def _latest_message(entries: list[Entry]) -> list[UserEntry]:
+    return list(islice((entry for entry in reversed(entries) if isinstance(entry, UserEntry)), 1))
+
+
+def _without_the_question(entries: list[Entry]) -> list[Entry]:
+    """The latest message, and the reply that searches, share the query's words but seldom hold its answer."""
+    reply = next((entry for entry in reversed(entries) if isinstance(entry, AssistantEntry)), None)
+    if reply is None or not any(map(_is_recall, reply.calls)):
+        return entries
+    # Spaces in place of its text keep its attachments at their offsets.
+    blanked = {entry.id: replace(entry, text=" " * len(entry.text.encode())) for entry in _latest_message(entries)}
+    return [blanked.get(entry.id, entry) for entry in entries if entry is not reply]
+
+
+def _is_recall(call: ToolCall) -> bool:
+    return call.name.lower() == RECALL.name
 
 
 def _without_recalls(entry: Entry) -> Entry | None:
     """A search would otherwise find itself, and what earlier searches found."""
-    if isinstance(entry, AssistantEntry) and any(call.name == "recall" for call in entry.calls):
-        return replace(entry, calls=tuple(call for call in entry.calls if call.name != "recall"))
-    return None if isinstance(entry, ResultEntry) and entry.name == "recall" else entry
+    if isinstance(entry, AssistantEntry) and any(map(_is_recall, entry.calls)):
+        return replace(entry, calls=tuple(call for call in entry.calls if not _is_recall(call)))
+    return None if isinstance(entry, ResultEntry) and entry.name.lower() == RECALL.name else entry
 
 
-def _line(hit: Hit[Entry], size: int) -> str:
+def _row(hit: Hit[Entry], size: int, *, with_nearby: bool) -> str:
     page = _page_of(hit.offset, size)
-    return f"id={hit.source.id}{f' page={page}' if page > 1 else ''} ({label(hit.source)}): {hit.line}"
+    place = f"id={hit.source.id}{f' page={page}' if page > 1 else ''} ({label(hit.source)}):"
+    if with_nearby and len(hit.nearby) > 1 and len(passage := "\n  ".join(hit.nearby)) < size // 4:
+        return f"{place}\n  {passage}"
+    return f"{place} {hit.line}"

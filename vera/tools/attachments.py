@@ -1,9 +1,11 @@
-"""The files and pictures that a user's message names. The user chose them, so only a secret is asked about."""
+"""The files and pictures that a user's message names. The user chose them, so only a secret is asked about.
+
+Only what was typed or dropped counts: pasted and piped text is only text.
+"""
 
 import asyncio
 import os
 import re
-from collections import Counter
 from collections.abc import Awaitable, Callable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Literal
@@ -12,7 +14,6 @@ from urllib.parse import unquote
 from vera.errors import UsageError
 from vera.messages.chat import Image
 from vera.messages.tooling import Prompt, ToolOutput
-from vera.secrets.names import looks_secret
 from vera.text import one_line
 from vera.tools.action import FAILURES, Action, explain
 from vera.tools.files.images import SUFFIXES, keep_image, store_image
@@ -49,8 +50,13 @@ class Attached:
 def mentions(workspace: Workspace, prompt: Prompt) -> list[Mention]:
     """What the message would attach. Nothing is read, so this is cheap enough for a draft."""
     typed = prompt.text if prompt.typed is None else prompt.typed
-    found = [_marked(workspace, word) for is_marked, word in dict.fromkeys(_words(typed)) if is_marked]
-    found += [_existing(workspace, word) for word in dict.fromkeys(_picture_paths(prompt.text, typed))]
+    # A dropped path with bare spaces can be told apart only where it is a whole line.
+    words = dict.fromkeys([*_words(typed), *((False, line.strip()) for line in typed.split("\n"))])
+    found = [
+        _marked(workspace, word) if is_marked else _existing(workspace, word)
+        for is_marked, word in words
+        if is_marked or _is_picture_path(word)
+    ]
     return list(dict.fromkeys(filter(None, found)))
 
 
@@ -114,26 +120,12 @@ def _existing(workspace: Workspace, word: str) -> Mention | None:
         is_path = candidate.strip(".") and "\0" not in candidate and len(candidate) <= _LONGEST_PATH
         if is_path and os.path.exists(workspace.folder / os.path.expanduser(candidate)):
             target = workspace.locate(candidate)
-            if looks_secret(target.path) or workspace.permissions.is_veras(str(target.path)):
+            if workspace.permissions.holds_secrets(target.path):
                 return Mention(target.name, "secret", target)
             if target.path.is_dir():
                 return Mention(target.name, "folder", target)
             return Mention(target.name, "picture" if target.name.lower().endswith(SUFFIXES) else "file", target)
     return None
-
-
-def _picture_paths(text: str, typed: str) -> Iterator[str]:
-    """Typed or dropped ones. A drop arrives as a paste, but unlike a pasted script it adds nothing else to its line."""
-    if not any(suffix in text.lower() for suffix in SUFFIXES):
-        return
-    typed_words = Counter(_words(typed))
-    for line in text.split("\n"):
-        if _is_picture_path(line.strip()):  # only as a whole line can a path with bare spaces be told apart
-            yield line.strip()
-        if any(suffix in line.lower() for suffix in SUFFIXES):
-            words = Counter(_words(line))
-            only_dropped = all(_is_picture_path(word) for _, word in words - typed_words)
-            yield from (word for _, word in (words if only_dropped else words & typed_words) if _is_picture_path(word))
 
 
 def _is_picture_path(word: str) -> bool:

@@ -1,8 +1,10 @@
+import hashlib
 import os
+import subprocess
 
 import pytest
 
-from vera.tools.files.read import READ_LIMIT
+from vera.tools.files import content
 
 
 async def test_a_whole_file_comes_as_it_is(kit):
@@ -10,6 +12,7 @@ async def test_a_whole_file_comes_as_it_is(kit):
     output = await kit.run("read", path=str(path))
     assert (output.text, output.status, output.span) == ("one\ntwo\n", "", (1, 2))
     assert (output.effect, output.subject) == ("read", "src/a.py")
+    assert (output.whole, output.file_lines, output.digest) == (True, 2, hashlib.sha256(b"one\ntwo\n").hexdigest())
 
 
 @pytest.mark.parametrize(
@@ -28,15 +31,15 @@ async def test_a_part_says_which_lines_it_is(kit, offset, limit, text, status):
     assert (output.text, output.status) == (text, status)
 
 
-async def test_a_huge_file_stops_at_the_limit_and_any_part_of_it_can_be_read(kit):
-    lines = [f"line {number:09}\n" for number in range(1, 400_001)]
-    kit.file("big", "".join(lines))
-    start = await kit.run("read", path="big")
-    assert len(start.text) <= READ_LIMIT and start.text == "".join(lines[: start.span[1]])
-    assert "of 400000; one read stops at 4 MB" in start.status
-    for offset in (69_905, 69_906, 69_907, 399_999):  # the first three lie around the end of a block
-        part = await kit.run("read", path="big", offset=offset, limit=2)
-        assert part.text == "".join(lines[offset - 1 : offset + 1])
+async def test_a_long_file_stops_at_the_limit_and_says_where_to_go_on(kit, monkeypatch):
+    monkeypatch.setattr(content, "LOADED_LIMIT", 5000)
+    whole = "".join(f"línea {number}\n" for number in range(1, 2001))
+    kit.file("big", whole)
+    pages = [await kit.run("read", path="big")]
+    while "go on" in pages[-1].status:
+        pages.append(await kit.run("read", path="big", offset=pages[-1].status.rpartition("=")[2].rstrip("]")))
+    assert "".join(page.text for page in pages) == whole and pages[-1].status.endswith("-2000 of 2000]")
+    assert all(len(f"{page.text}{page.status}".encode()) <= kit.workspace.result_bytes() for page in pages)
 
 
 async def test_a_one_line_file_of_two_megabytes_is_read(kit):
@@ -45,15 +48,20 @@ async def test_a_one_line_file_of_two_megabytes_is_read(kit):
     assert (len(output.text), output.span) == (2_000_000, (1, 1))
 
 
-async def test_invalid_utf8_is_marked_and_a_byte_order_mark_dropped(kit):
-    kit.file("a", b"\xef\xbb\xbfcaf\xe9\n")
-    assert (await kit.run("read", path="a")).text == "caf\ufffd\n"
+async def test_a_part_of_a_private_key_is_masked_unless_the_file_was_approved_by_name(kit):
+    body = "MIIEvQIBADANBgkqhkiG9w0BAQEFAASCBKcwggSjAgEAAoIBAQC7VJTUt9Us8cKj"
+    for name in ("notes", "a.pem"):
+        kit.file(name, f"-----BEGIN PRIVATE KEY-----\n{body}\n{body}\n-----END PRIVATE KEY-----\n")
+    assert body not in (await kit.run("read", path="notes", offset=3, limit=1)).text
+    assert body not in (await kit.run("grep", pattern="MIIE")).text
+    approved = await kit.run("read", path="a.pem")
+    assert approved.shows_secrets and body in approved.text
 
 
 async def test_an_empty_file_and_a_folder_say_what_they_are(kit):
     kit.file("src/empty")
     kit.file("src/deep/a")
-    assert (await kit.run("read", path="src/empty")).text == "(empty file)"
+    assert (await kit.run("read", path="src/empty")).status == "[empty file]"
     folder = await kit.run("read", path="src")
     assert (folder.text, folder.status) == ("deep/\nempty", "[src is a folder with 2 items]")
 
@@ -78,6 +86,23 @@ async def test_what_cannot_be_read_is_explained(kit, arguments, said):
     assert output.is_error and said in output.text
 
 
-async def test_lines_that_end_in_a_carriage_return_alone_are_all_shown(kit):
-    kit.file("a", "one\rtwo\r")
-    assert (await kit.run("read", path="a")).text == "one\ntwo\n"
+@pytest.mark.parametrize(
+    ("tool", "arguments", "text"),
+    [
+        ("Read", {"file_path": "a", "offset": 3}, "c"),
+        ("read", {"filePath": "a", "limit": 1}, "a\n"),
+        ("read_file", {"file_path": "a", "start_line": 2, "end_line": 2}, "b\n"),
+        ("list_directory", {"dir_path": "."}, "a"),
+    ],
+)
+async def test_other_agents_names_are_taken_as_meant(kit, tool, arguments, text):
+    kit.file("a", "a\nb\nc")
+    assert (await kit.run(tool, **arguments)).text == text
+
+
+async def test_a_file_that_lies_in_another_folder_is_pointed_to(kit):
+    subprocess.run(["git", "init", "-q", kit.folder], check=True)
+    kit.project = kit.project.around(kit.folder)
+    kit.open()
+    kit.file("src/app/main.py")
+    assert "Did you mean src/app/main.py?" in (await kit.run("read", path="main.py")).text

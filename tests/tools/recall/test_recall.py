@@ -2,8 +2,6 @@ import json
 import re
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from tests.tools.kit import PAGE_BYTES
 from vera.messages.chat import ToolCall
@@ -16,7 +14,6 @@ from vera.messages.entries import (
     RewindEntry,
     UserEntry,
 )
-from vera.tools.recall.ranking import Ranking
 
 
 def result(kit, text, saved=""):
@@ -56,9 +53,9 @@ async def test_a_query_ranks_lines_by_their_words_in_any_order(kit):
     for number in range(100):
         result(kit, f"port {number} is free\nreport {number} for staging")
     lines = (await kit.run("recall", query="port staging")).text.splitlines()
-    assert lines[0] == "id=1 (user): The staging PORT is 8443."
-    assert lines[1] == "id=101 (bash make): report 99 for staging"
-    assert (await kit.run("recall", query="free 7")).text.startswith("id=9 (bash make): port 7 is free")
+    assert lines[:4] == ["id=1 (user):", "  Hello.", "  The staging PORT is 8443.", "id=101 (bash make):"]
+    assert lines[-1].startswith("id=83 (bash make): ")
+    assert (await kit.run("recall", query="free 7")).text.startswith("id=9 (bash make):\n  port 7 is free")
 
 
 async def test_a_match_deep_in_a_saved_output_names_its_page(kit):
@@ -107,13 +104,36 @@ async def test_odd_requests_are_answered_plainly(kit, arguments, said):
     assert said in (await kit.run("recall", **arguments)).text
 
 
-lines = st.lists(st.sampled_from(["port", "import", "Staging", "a_b", "a", "b", "é"]), max_size=3).map(" ".join)
+FAILURE = """\
+____ test_rounds_half_up ____
+
+    def test_rounds_half_up():
+>       assert total([1.005]) == 1.01
+E       assert 1.0 == 1.01
+
+tests/test_total.py:9: AssertionError
+1 failed, 40 passed
+"""
 
 
-@given(st.lists(st.tuples(st.lists(lines, max_size=4).map("\n".join), st.booleans()), max_size=20), lines)
-def test_skipping_lines_that_cannot_win_leaves_the_best_as_they_are(blocks, query):
-    few, every = Ranking(query, 2), Ranking(query, 1000)
-    for ranking in (few, every):
-        for source, (text, favoured) in enumerate(blocks):
-            ranking.add(source, text.encode(), favoured=favoured)
-    assert few.best() == every.best()[:2]
+@pytest.mark.parametrize(
+    "query",
+    ["exact assertion text of the first failing test", "assertion failure", "test_rounds_half_up assertion", "assert 1.0 =="],
+)
+async def test_an_old_failure_is_found_behind_newer_talk_of_it_and_the_question_is_no_answer(kit, query):
+    kit.conversation.append(UserEntry(text="Fix the tests."))
+    old = result(kit, FAILURE)
+    for number in range(40):
+        result(kit, "".join(f"def test_{number}_{n}():\n    assert total([{n}]) == {number}\n" for n in range(30)))
+        kit.conversation.append(AssistantEntry(text=f"The text of test {number} is next."))
+    kit.conversation.append(CompactionEntry(method="summary", summary="Tests were fixed.", upto=old.id))
+    question = kit.conversation.append(UserEntry(text="What was the exact assertion text of the first failing test?"))
+    kit.conversation.append(AssistantEntry(text=f"Looking for {query}", calls=(ToolCall("call", "recall", "{}"),)))
+    text = (await kit.run("recall", query=query)).text
+    assert "assert 1.0 == 1.01" in text and f"id={question.id} " not in text and "Looking" not in text
+
+
+async def test_the_latest_message_is_found_if_nothing_else_is(kit):
+    kit.conversation.append(UserEntry(text="The port is 8443."))
+    kit.conversation.append(AssistantEntry(calls=(ToolCall("call", "recall", "{}"),)))
+    assert (await kit.run("recall", query="port")).text == "id=1 (user): The port is 8443."

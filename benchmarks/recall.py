@@ -1,29 +1,21 @@
 """How long `recall` takes over a history of 100 MB, half in the log and half in saved outputs."""
 
 import asyncio
-import json
 import random
 import tempfile
 import time
 from pathlib import Path
 
-from vera.config.paths import Paths
-from vera.config.settings import Settings
-from vera.messages.chat import ToolCall
+from benchmarks.toolbox import call, open_toolbox
 from vera.messages.entries import ResultEntry, UserEntry
-from vera.project import Project
 from vera.store.conversation import Conversation
-from vera.tools.permissions.rules import Permissions
-from vera.tools.shell.runner import CommandRunner
-from vera.tools.toolbox import BUILT_IN, Toolbox
-from vera.tools.workspace import Workspace
 
-COMMON_WORDS = ["self", "return", "value", "error", "test", "import"]
+COMMON_WORDS = ["self", "return", "value", "error", "test", "import", "the", "if", "for", "in", "def", "none"]
 
 
 def fill(conversation: Conversation) -> None:
     chance = random.Random(0)
-    words = COMMON_WORDS * 200 + [f"name_{number:x}" for number in range(5000)]
+    words = COMMON_WORDS * 100 + [f"name_{number:x}" for number in range(5000)]
     lines = [" ".join(chance.choices(words, k=6)) for _ in range(20_000)]
 
     def text(size: int) -> str:
@@ -38,24 +30,21 @@ def fill(conversation: Conversation) -> None:
 
 
 async def measure(folder: Path) -> None:
-    paths = Paths.under(folder / "home")
-    conversation = Conversation.start(paths.conversations, folder)
-    fill(conversation)
-    project = Project.around(folder)
-    runner = CommandRunner(project, Settings(paths))
-    toolbox = Toolbox(Workspace(project, conversation, Permissions(project, paths), runner, lambda: 32_000), BUILT_IN)
-    cases = {
+    toolbox = open_toolbox(folder, folder / "home")
+    fill(conversation := toolbox.workspace.conversation)
+    cases: dict[str, dict[str, object]] = {
         "rare words": {"query": "staging port"},
         "common words": {"query": "return error value"},
+        "a dozen common words": {"query": " ".join(COMMON_WORDS)},
         "two identifiers": {"query": "name_12a name_3b7"},
         "no match": {"query": "zebra crossing"},
         "one page by id": {"id": len(conversation.entries), "page": 300},
     }
     for name, arguments in cases.items():
-        start = time.perf_counter()
-        output = await toolbox.prepare(ToolCall("call", "recall", json.dumps(arguments))).run(print)
-        assert not output.is_error, output.text
-        print(f"recall in 100 MB, {name}: {(time.perf_counter() - start) * 1000:.0f} ms")
+        clock, cpu = time.perf_counter(), time.process_time()
+        await call(toolbox, "recall", arguments)
+        clock, cpu = time.perf_counter() - clock, time.process_time() - cpu
+        print(f"recall in 100 MB, {name}: {clock * 1000:.0f} ms, CPU {cpu * 1000:.0f} ms")
     conversation.close()
 
 

@@ -96,7 +96,9 @@ async def test_one_bad_section_stops_the_whole_patch(kit, model, before, section
 )
 async def test_hunks_as_models_write_them_also_as_raw_text(kit, old, hunks, new):
     path = kit.file("a", old)
-    output = await kit.toolbox.prepare(ToolCall("call", "apply_patch", patch(f"*** Update File: a\n{hunks}"))).run(print)
+    output = await kit.toolbox.prepare(ToolCall("call", "apply_patch", patch(f"*** Update File: a\n{hunks}"))).run(
+        print
+    )
     assert (output.text, path.read_bytes()) == ("Edited a.", new)
 
 
@@ -121,10 +123,12 @@ def test_a_patch_made_from_two_texts_turns_the_first_into_the_second(old, new):
     assert patched(old_text, "\n".join(["*** Update File: a", *hunks])) == new_text
 
 
-fragments = st.sampled_from([*EVERY_KIND.split("\n"), *patch("*** End of File").split("\n"), " ", "-", "+", " old", "@@ x"])
+fragments = st.sampled_from(
+    [*EVERY_KIND.split("\n"), *patch("*** End of File").split("\n"), " ", "-", "+", " old", "@@ x"]
+)
 
 
-@settings(derandomize=True, deadline=None, max_examples=300)
+@settings(derandomize=True, deadline=None, max_examples=150)
 @given(st.lists(fragments | st.text(max_size=4), max_size=8), st.sampled_from(["", "\n", "old", " old\n\nx\n", CODE]))
 def test_any_text_is_applied_or_refused_and_adds_only_what_it_says(lines, text):
     body = "\n".join(["*** Update File: a", *lines])

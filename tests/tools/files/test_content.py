@@ -84,7 +84,24 @@ async def test_no_change_leaves_two_encodings_in_a_file(kit, model, before, new,
     assert path.read_bytes() == before
 
 
-PIECES = ["a", " ", "\n", "\r\n", "\r", "\x1b[2K", "\x0c", "\x85", "\u202e", "\ufeff", "é", "語", "ﾃｽ", "«0x0A»", "«0x", "»"]
+PIECES = [
+    "a",
+    " ",
+    "\n",
+    "\r\n",
+    "\r",
+    "\x1b[2K",
+    "\x0c",
+    "\x85",
+    "\u202e",
+    "\ufeff",
+    "é",
+    "語",
+    "ﾃｽ",
+    "«0x0A»",
+    "«0x",
+    "»",
+]
 FORMS = [
     *((b"", name) for name in ("utf-8", "latin-1", "shift_jis", "gbk")),
     (codecs.BOM_UTF8, "utf-8"),

@@ -46,8 +46,18 @@ async def test_a_failed_edit_helps_and_asks_nothing(kit, content, old, new, said
     [
         ("a  \nb\nc\n", "a\nb", "a\nx", "a  \nx\nc\n"),
         ("a\nb\n", "a \n", "", "b\n"),
-        ("if a:\n    if b:\n        c\n", "if b:\n    c\n", "if d:\n    c\ne\n", "if a:\n    if d:\n        c\n    e\n"),
-        ("if b:\n    c\n", "    if b:\n        c", "    if b:\n        if d:\n            c", "if b:\n    if d:\n        c\n"),
+        (
+            "if a:\n    if b:\n        c\n",
+            "if b:\n    c\n",
+            "if d:\n    c\ne\n",
+            "if a:\n    if d:\n        c\n    e\n",
+        ),
+        (
+            "if b:\n    c\n",
+            "    if b:\n        c",
+            "    if b:\n        if d:\n            c",
+            "if b:\n    if d:\n        c\n",
+        ),
         ("f {\n\tx\n}\n", "f {\n    x\n}", "f {\n    if {\n        x\n    }\n}", "f {\n\tif {\n\t\tx\n\t}\n}\n"),
         ("a:\n    b\n", "a:\n  b", "a:\n  c:\n    b", "a:\n    c:\n        b\n"),
         ("    a: \n        b\n", "a:\n        b", "c:\n        b\n    d", "    c:\n        b\n    d\n"),
@@ -74,7 +84,11 @@ async def test_replace_all_changes_every_place(kit):
         ("replace", {"file_path": "a", "old_string": "a", "new_string": "x", "allow_multiple": True}, "x b x"),
         ("replace", {"path": "a", "old": "a", "new": "x", "expected_replacements": 2, "instruction": "Do."}, "x b x"),
         ("replace", {"path": "a", "old": "a", "new": "x", "expected_replacements": 3}, "a b a"),
-        ("edit", {"path": "a", "edits": [{"oldText": "a ", "newText": "x "}, {"oldText": "b", "newText": "y"}]}, "x y a"),
+        (
+            "edit",
+            {"path": "a", "edits": [{"oldText": "a ", "newText": "x "}, {"oldText": "b", "newText": "y"}]},
+            "x y a",
+        ),
         ("MultiEdit", {"path": "a", "edits": [{"old": "b", "new": "x"}, {"old": "absent", "new": "y"}]}, "a b a"),
         ("edit", {"path": "a", "old": "b", "new": "x", "dry_run": True}, "a b a"),
         ("write_file", {"file_path": "a", "content": "x", "append": True}, "a b a"),

@@ -95,7 +95,10 @@ async def test_grep_gives_each_matching_line_once_under_its_file_and_counts_what
     os.mkfifo(kit.folder / "pipe")
     output = await kit.run("grep", pattern="one$")
     assert output.text == "-\n1:one two one\n3:caf«0xE91B» one\n\nbig\n300001:one\n\nwide\n2:one"
-    assert (output.gist, output.status) == ("-, big, wide", "[passed over 1 file with a match in binary data, such as binary]")
+    assert (output.gist, output.status) == (
+        "-, big, wide",
+        "[passed over 1 file with a match in binary data, such as binary]",
+    )
     assert (await kit.run("grep", pattern="^$", path="-")).text == "-\n2:"
 
 

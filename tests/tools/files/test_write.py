@@ -26,7 +26,11 @@ async def test_an_unread_file_is_not_overwritten_however_often_that_is_tried(kit
     assert path.read_text() == "y"
 
 
-@pytest.mark.parametrize(("content", "options", "cap"), [(LONG, {}, 4000), (LONG[:999], {"limit": 20}, 4000), (LONG[:999], {}, 500), ("x " * 9000, {}, 4000)], ids=["paged", "part", "capped", "one line"])
+@pytest.mark.parametrize(
+    ("content", "options", "cap"),
+    [(LONG, {}, 4000), (LONG[:999], {"limit": 20}, 4000), (LONG[:999], {}, 500), ("x " * 9000, {}, 4000)],
+    ids=["paged", "part", "capped", "one line"],
+)
 async def test_a_read_of_less_than_all_does_not_license_an_overwrite(kit, model, content, options, cap):
     path, model.limit = kit.file("a", content), cap
     assert not (await model("read", path="a", **options)).whole
@@ -59,7 +63,6 @@ async def test_the_models_own_edits_keep_a_read_current_and_other_changes_do_not
     for name in names:
         await model("edit", path=name, old="one", new="two")
     kit.file("altered after", "two\nmine\n")
-    kit.open()
     results = [(await model("write", path=name, content="x")).text for name in names]
     for result, said in zip(results, ["Wrote", "not read it", "has changed", "has changed"], strict=True):
         assert said in result
@@ -76,7 +79,11 @@ async def test_a_whole_attachment_counts_as_a_read_until_it_is_rewound(kit, mode
 
 @pytest.mark.parametrize(
     "marker",
-    ["[trimmed: 45 lines; recall id=123]", "[cut lines 5-90; all of it is in /a/b]", "[lines 1-20 of 90; go on with offset=21]"],
+    [
+        "[trimmed: 45 lines; recall id=123]",
+        "[cut lines 5-90; all of it is in /a/b]",
+        "[lines 1-20 of 90; go on with offset=21]",
+    ],
 )
 async def test_a_marker_is_not_taken_for_content_unless_the_file_has_it(kit, model, marker):
     path = kit.file("a", "one\n")
@@ -142,7 +149,9 @@ async def test_an_edit_reported_done_is_on_disk_though_another_vera_edits_the_sa
     async def edit_often(name):
         other = Kit(kit.root)
         lines = [f"{name}{number}" for number in range(25)]
-        done = [line for line in lines if not (await other.run("edit", path="a", old="end", new=f"{line}\nend")).is_error]
+        done = [
+            line for line in lines if not (await other.run("edit", path="a", old="end", new=f"{line}\nend")).is_error
+        ]
         other.conversation.close()
         return done
 

@@ -54,7 +54,6 @@ async def test_a_query_ranks_lines_by_their_words_in_any_order(kit):
         result(kit, f"port {number} is free\nreport {number} for staging")
     lines = (await kit.run("recall", query="port staging")).text.splitlines()
     assert lines[:4] == ["id=1 (user):", "  Hello.", "  The staging PORT is 8443.", "id=101 (bash make):"]
-    assert lines[-1].startswith("id=83 (bash make): ")
     assert (await kit.run("recall", query="free 7")).text.startswith("id=9 (bash make):\n  port 7 is free")
 
 
@@ -118,7 +117,12 @@ tests/test_total.py:9: AssertionError
 
 @pytest.mark.parametrize(
     "query",
-    ["exact assertion text of the first failing test", "assertion failure", "test_rounds_half_up assertion", "assert 1.0 =="],
+    [
+        "exact assertion text of the first failing test",
+        "assertion failure",
+        "test_rounds_half_up assertion",
+        "assert 1.0 ==",
+    ],
 )
 async def test_an_old_failure_is_found_behind_newer_talk_of_it_and_the_question_is_no_answer(kit, query):
     kit.conversation.append(UserEntry(text="Fix the tests."))

@@ -98,15 +98,15 @@ def _changes(workspace: Workspace, section: Section, target: Target, destination
 def _asking(changes: list[Change], start: int) -> Action:
     """The user is asked about one file after another, and nothing changes before the last yes."""
     subject = ", ".join(change.target.name for change in changes)
-    questions = ((index, question) for index in range(start, len(changes)) if (question := changes[index].question()))
-    index, question = next(questions, (len(changes), None))
-    if next(questions, None) is None:
+    asking = [index for index in range(start, len(changes)) if changes[index].question()]
+    question = changes[asking[0]].question() if asking else None
+    if len(asking) <= 1:
         return Action(lambda _: _apply(changes), "changed", subject, question)
 
     async def wait(_: Progress) -> ToolOutput:
         return ToolOutput("No file was changed.", is_error=True)
 
-    return Action(wait, "changed", subject, question, follow_up=lambda _: _asking(changes, index + 1))
+    return Action(wait, "changed", subject, question, follow_up=lambda _: _asking(changes, asking[0] + 1))
 
 
 async def _apply(changes: list[Change]) -> ToolOutput:

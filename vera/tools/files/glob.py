@@ -39,7 +39,7 @@ def _prepare(workspace: Workspace, arguments: GlobArguments) -> Action:
     def search(stopped: threading.Event) -> ToolOutput:
         root.check_unmoved()
         check_project_is_there(workspace, root)
-        files = matching(rest, files_under(root.path, stopped), anywhere=not start)
+        files = matching(rest, files_under(root.path, workspace.project, stopped), anywhere=not start)
         names = [encodable(name_under(root, path)) for path in islice(filter(is_listed, files), limit + 1)]
         if not names:
             return ToolOutput("No files match.", gist="no files")

@@ -14,24 +14,30 @@ _WALK = ("--files", "--null", "--hidden", "--no-messages", *(f"--glob=!{name}" f
 _AS_GIT_WOULD = ("--no-require-git", "--no-ignore-dot", "--no-ignore-parent")
 
 
-def files_under(folder: Path, stopped: threading.Event | None = None) -> list[str]:
+def files_under(folder: Path, project: Project, stopped: threading.Event | None = None) -> list[str]:
     """Sorted, and relative to `folder`. It may name a tracked file that has been deleted, or a link to anything.
 
     Whoever names a folder in which everything is ignored wants what is in it, so then nothing is.
     """
-    if not folder.is_dir():
+    if not (folder := folder.resolve()).is_dir():
         return []
     files = _by_git(folder)
     if files is None:
-        files = _walk(folder, _AS_GIT_WOULD, stopped)
+        top = project.root if project.holds(folder) else folder  # its ignore files hold below it too
+        prefix = _prefix(folder, top)
+        files = [path[len(prefix) :] for path in _walk(top, _AS_GIT_WOULD, stopped) if path.startswith(prefix)]
     return sorted(files or _walk(folder, ("--no-ignore",), stopped))
 
 
 def list_files(folder: Path) -> list[str]:
     """As `files_under`, for showing. Never raises."""
     with suppress(*FAILURES):
-        return [encodable(path) for path in files_under(folder)]
+        return [encodable(path) for path in files_under(folder, Project.around(folder))]
     return []
+
+
+def _prefix(folder: Path, top: Path) -> str:
+    return "" if folder == top else f"{folder.relative_to(top)}/"
 
 
 def _walk(folder: Path, options: tuple[str, ...], stopped: threading.Event | None) -> list[str]:
@@ -41,7 +47,7 @@ def _walk(folder: Path, options: tuple[str, ...], stopped: threading.Event | Non
 def _by_git(folder: Path) -> list[str] | None:
     """Tracked files, and the others that are not ignored, in nested repositories too. None where git cannot say."""
     project = Project.around(folder)
-    prefix = os.path.join(folder, "").removeprefix(os.path.join(project.root, ""))
+    prefix = _prefix(folder, project.root)
     below = ("--", f":(literal){prefix}") if prefix else ()
     if (files := project.ls_files("--cached", "--others", "--exclude-standard", "--deduplicate", *below)) is None:
         return None

@@ -75,7 +75,7 @@ class Search:
         if self._is_one_file:
             self._root.open().close()  # refuses a pipe or a device
             return iter([f"./{self._root.path.name}"])
-        paths = files_under(self._folder, self._stopped)
+        paths = files_under(self._folder, self._workspace.project, self._stopped)
         if glob:  # it may start from the folder that is searched, or from the working folder
             paths = matching(glob.removeprefix(f"{self._root.name}/"), paths, anywhere=True)
         if file_type:

@@ -18,7 +18,8 @@ _Needles = tuple[bytes, ...]
 _MOST_WORDS = 12
 _PASSAGE_BYTES = 8192
 _PASSAGES_READ = 128
-_LINES_FROM_ONE_SOURCE = 3  # before any other source has had its turn
+_LINES_FROM_ONE_SOURCE = 3
+_LINES_ALIKE = 8
 _LINES_NEARBY = 3
 _WHOLE_WORD_WEIGHT = 0.3
 _NEARBY_WEIGHT = 0.5
@@ -154,16 +155,19 @@ class Ranking(Generic[T]):
 
 
 def _varied(lines: list[_Line[T]]) -> Iterator[_Line[T]]:
-    """No line twice, and no source crowds out the others."""
+    """No line twice. Neither one source nor one set of the query's words crowds out the others."""
     seen: set[bytes] = set()
-    taken: Counter[int] = Counter()
+    from_source: Counter[int] = Counter()
+    alike: Counter[_Needles] = Counter()
     surplus = []
     for line in lines:
-        if (text := line.data.strip()) not in seen:
-            seen.add(text)
-            taken[id(line.passage.source)] += 1
-            if taken[id(line.passage.source)] <= _LINES_FROM_ONE_SOURCE:
-                yield line
-            else:
-                surplus.append(line)
+        if (text := line.data.strip()) in seen:
+            continue
+        seen.add(text)
+        if from_source[source := id(line.passage.source)] < _LINES_FROM_ONE_SOURCE and alike[line.held] < _LINES_ALIKE:
+            from_source[source] += 1
+            alike[line.held] += 1
+            yield line
+        else:
+            surplus.append(line)
     yield from surplus

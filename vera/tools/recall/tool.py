@@ -2,7 +2,7 @@
 
 import threading
 from bisect import bisect_left
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import islice
@@ -19,7 +19,7 @@ from vera.tools.tool import Arguments, Count, Tool
 from vera.tools.workspace import Workspace
 
 RESULT_LINES = 20
-_HITS_WITH_NEARBY = 3
+_HITS_WITH_NEARBY = 4
 _ROOM_FOR_STATUS = 80
 _SMALLEST_PAGE = 128
 
@@ -101,8 +101,7 @@ def _search(entries: list[Entry], query: str, size: int, stopped: threading.Even
     hits = _best(_without_the_question(entries), query, stopped) or _best(_latest_message(entries), query, stopped)
     rows: list[str] = []
     room = size
-    for hit in hits:
-        row = _row(hit, size, with_nearby=len(rows) < _HITS_WITH_NEARBY and room > size // 2)
+    for row in _rows(hits, size):
         room -= len(row.encode()) + 1
         if room >= 0 or not rows:
             rows.append(row)
@@ -152,9 +151,17 @@ def _without_recalls(entry: Entry) -> Entry | None:
     return None if isinstance(entry, ResultEntry) and entry.name.lower() == RECALL.name else entry
 
 
-def _row(hit: Hit[Entry], size: int, *, with_nearby: bool) -> str:
-    page = _page_of(hit.offset, size)
-    place = f"id={hit.source.id}{f' page={page}' if page > 1 else ''} ({label(hit.source)}):"
-    if with_nearby and len(hit.nearby) > 1 and len(passage := "\n  ".join(hit.nearby)) < size // 4:
-        return f"{place}\n  {passage}"
-    return f"{place} {hit.line}"
+def _rows(hits: list[Hit[Entry]], size: int) -> Iterator[str]:
+    """The best hits come with the lines around them, which often hold the answer and save fetching the entry."""
+    shown: set[str] = set()
+    passages = 0
+    for hit in (hit for hit in hits if hit.line not in shown):
+        page = _page_of(hit.offset, size)
+        place = f"id={hit.source.id}{f' page={page}' if page > 1 else ''} ({label(hit.source)}):"
+        passage = "\n  ".join(hit.nearby)
+        if len(hit.nearby) > 1 and passages < _HITS_WITH_NEARBY and len(passage) < size // (_HITS_WITH_NEARBY + 1):
+            passages += 1
+            shown.update(line.strip() for line in hit.nearby)
+            yield f"{place}\n  {passage}"
+        else:
+            yield f"{place} {hit.line}"

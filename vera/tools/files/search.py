@@ -5,12 +5,14 @@ ripgrep says only where the matches are. Their text comes the way that all file 
 
 import os
 import re
-import stat
 import threading
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
+from subprocess import CompletedProcess
 
 from vera.text import encodable, one_line
 from vera.tools.action import ToolError
@@ -28,6 +30,7 @@ _PLACE = re.compile(r"([^\0]*)\0(\d+):(\d+):.*\n")
 _FIRST_BATCH = 500
 _BATCH_BYTES = 200_000  # of paths; macOS allows a command 1 MB, with its variables
 _PLACED_TOGETHER = 50
+_REMEMBERED_FOLDERS = 64
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,8 +59,7 @@ class Search:
     def hits(self, glob: str, file_type: str, most_in_a_file: int | None) -> Iterator[Hits]:
         """In the order of the files' names. The search goes only as far as its results are taken."""
         most = [f"--max-count={most_in_a_file}"] if most_in_a_file else []
-        for batch in self._batches(self._files(glob, file_type)):
-            matched = self._matching(batch)
+        for matched in map(self._matched, self._searched(self._batches(self._files(glob, file_type)))):
             for start in range(0, len(matched), _PLACED_TOGETHER):
                 paths = matched[start : start + _PLACED_TOGETHER]
                 places = ripgrep([*self._options, *_PLACES_ONLY, *most, "--", *paths], self._folder, self._stopped)
@@ -80,7 +82,7 @@ class Search:
             paths = matching(glob.removeprefix(f"{self._root.name}/"), paths, anywhere=True)
         if file_type:
             paths = matching(self._glob_of(file_type), paths, anywhere=True)
-        return (f"./{path}" for path in self._readable(paths))
+        return self._readable(paths)
 
     def _glob_of(self, file_type: str) -> str:
         listed = ripgrep(["--type-list"], self._folder).stdout
@@ -91,18 +93,13 @@ class Search:
     def _readable(self, paths: list[str]) -> Iterator[str]:
         """A file that needs approval is never opened: even whether it matches would tell of its content."""
         may_read, root = self._workspace.permissions.may_read, self._root.path
-        is_saved_output, folder = self._workspace.is_saved_output(root), os.path.join(root, "")
+        files_in = lru_cache(_REMEMBERED_FOLDERS)(lambda folder: _files_in(f"{root}/{folder}"))
         for relative in paths:
-            path = folder + relative
-            try:
-                if is_link := stat.S_ISLNK(mode := os.lstat(path).st_mode):
-                    mode = os.stat(path := os.path.realpath(path)).st_mode
-            except OSError:
+            folder, _, name = relative.rpartition("/")
+            if (path := files_in(folder).get(name)) is None:
                 continue
-            if not stat.S_ISREG(mode):
-                continue
-            if (is_saved_output and not is_link) or may_read(path, root):
-                yield relative
+            if may_read(path, root):
+                yield f"./{relative}"
             else:
                 self.passed_over["needing approval"].append(self._name(relative))
 
@@ -118,8 +115,18 @@ class Search:
         if batch:
             yield batch
 
-    def _matching(self, paths: list[str]) -> list[str]:
-        done = ripgrep([*self._options, "--files-with-matches", "--", *paths], self._folder, self._stopped)
+    def _searched(self, batches: Iterator[list[str]]) -> Iterator[CompletedProcess[str]]:
+        """ripgrep works on one batch while the next is put together."""
+        running: deque[Future[CompletedProcess[str]]] = deque()
+        with ThreadPoolExecutor(2) as pool:
+            for paths in batches:
+                arguments = [*self._options, "--files-with-matches", "--", *paths]
+                running.append(pool.submit(ripgrep, arguments, self._folder, self._stopped))
+                if len(running) > 1:
+                    yield running.popleft().result()
+            yield from (last.result() for last in running)
+
+    def _matched(self, done: CompletedProcess[str]) -> list[str]:
         if "PCRE2" in done.stderr:
             raise ToolError("The pattern takes too long to match. Simplify it; avoid nested repeats.")
         for error in done.stderr.splitlines():
@@ -144,3 +151,14 @@ class Search:
                 if (passed := passed + text.count("\n")) >= last:
                     break
         return found
+
+
+def _files_in(folder: str) -> dict[str, str]:
+    """Where each name leads, if that is a regular file. Reading a folder is much quicker than asking about each."""
+    with suppress(OSError), os.scandir(os.path.realpath(folder)) as entries:
+        return {
+            entry.name: os.path.realpath(entry.path) if entry.is_symlink() else entry.path
+            for entry in entries
+            if (os.path.isfile(entry.path) if entry.is_symlink() else entry.is_file())
+        }
+    return {}

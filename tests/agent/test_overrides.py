@@ -8,7 +8,7 @@ import pytest
 
 from tests.support.server import Canned
 from tests.support.talk import SUMMARY, chat, is_summary, prose
-from vera.config.overrides import rows
+from vera.commands.settings import rows_of
 from vera.config.paths import Paths
 from vera.config.settings import Settings
 from vera.providers.connect import connect
@@ -46,7 +46,7 @@ def play(serve, open_session, folder, home):
         session = await open_session(model=OneAtATime(connect(Settings(Paths.under(home)))))
         session.save_settings(settings)
         await chat(session, 26)
-        live = {row.key: row.live for row in rows(session.settings, session.policy)}
+        live = {row.key: row.live for row in rows_of(session)}
         return [re.sub(r"conversations/\S+", "", seen.text) for seen in server.requests], live
 
     return play
@@ -72,6 +72,8 @@ def play(serve, open_session, folder, home):
         ("tool_results.total_budget_bytes", 2000, KNOWN, {}, True),
         ("tool_results.stub_after_turns", 1, KNOWN, {}, True),
         ("tool_results.aging_level", "tight", KNOWN, {}, True),
+        ("tool_results.aging_level", "lean", KNOWN, {}, True),
+        ("context_limit", 8000, KNOWN, {"models": {"test/mock": {"context_limit": 10_000}}}, False),
     ],
 )
 async def test_live_means_that_requests_change(play, key, value, server, others, live):

@@ -1,6 +1,7 @@
 """The layers of configuration: flags, over variables, over a model's block, over the rest of the file."""
 
 from collections.abc import Mapping
+from copy import copy
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -81,6 +82,12 @@ class Settings:
     def config_for(self, model_ref: str) -> Config:
         """`config`, with that model's own block laid over the top level of the file."""
         return self._for_models.get(model_ref, self.config)
+
+    def as_if(self, config: Config) -> "Settings":
+        """A copy in which `config` applies, to every model."""
+        trial = copy(self)
+        trial.config, trial._for_models = config, {}
+        return trial
 
     def is_set_for(self, model_ref: str, key: str) -> bool:
         """Whether that model's own block holds this key."""

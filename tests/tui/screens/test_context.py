@@ -25,7 +25,8 @@ def results(*named):
         log(UserEntry(text="look", tokens=5))
         log(AssistantEntry(calls=calls, tokens=20, usage=Usage(1000, 20, 750, cost=0.25, cost_estimated=True)))
         for call, (name, subject, text) in zip(calls, named, strict=True):
-            log(ResultEntry(call_id=call.id, name=name, subject=subject, text=text, tokens=len(text) // 4))
+            sizes = {"tokens": len(text) // 4, "server": subject.partition("/")[0] if name == "mcp" else ""}
+            log(ResultEntry(call_id=call.id, name=name, subject=subject, text=text, **sizes))
         log(AssistantEntry(text="Seen.", tokens=5))
 
     return prepare
@@ -66,6 +67,35 @@ async def test_cost_cache_hits_and_the_shares_of_mcp_servers(opened):
         shares = vera.session.context.report().servers
         await vera.sees("cache hits 75%", "cost ~$0.25", f"MCP a {shares['a']}", f"MCP b {shares['b']}")
         await vera.sees(f"MCP, 2 others {shares['c'] + shares['d']}")
+
+
+async def test_reads_of_one_file_are_told_apart_by_range_and_turn(opened):
+    path = "src/" + "deeply/" * 12 + "parser.py"
+
+    def prepare(session):
+        log = session.conversation.append
+        for span in ((1, 80), (81, 160)):
+            log(UserEntry(text="look", tokens=5))
+            log(AssistantEntry(calls=(ToolCall(f"c{span}", "read", "{}"),), tokens=20))
+            log(ResultEntry(call_id=f"c{span}", name="read", subject=path, text="text", span=span, tokens=900))
+
+    async with opened("/context", prepare=prepare) as vera:
+        await vera.sees("… lines 1-80 turn 1 Tool results", "… lines 81-160 turn 2 Tool results")
+
+
+async def test_each_instruction_file_is_listed_with_its_size(opened, folder):
+    (folder / "AGENTS.md").write_text("Run the linter before every commit.\n" * 9)
+
+    def prepare(session):
+        session.context.set_folder_instructions("web/AGENTS.md", "Use tabs here.")
+
+    async with opened("/context", prepare=prepare) as vera:
+        sizes = vera.session.context.report().instruction_files
+        await vera.sees(*(f"{sizes[path]} {path} Instructions" for path in ("AGENTS.md", "web/AGENTS.md")))
+        vera.press("t")
+        await vera.sees("always sent whole")
+        vera.press("enter")
+        await vera.sees("Run the linter")
 
 
 async def test_an_item_is_viewed_pinned_and_trimmed_as_literal_text(opened):

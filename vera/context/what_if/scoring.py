@@ -45,7 +45,7 @@ class Scorecard:
         self._last: list[str] = []
         self._last_hash = 0
 
-    def step(self, texts: Sequence[str], sizes: Sequence[int], need: Need) -> Usage:
+    def step(self, texts: Sequence[str], sizes: Sequence[float], need: Need) -> Usage:
         usage, score = self._bill(texts, sizes), self.score
         blind = sum(sum(not _holds(texts, line) for line in edit) > _GUESSABLE * len(edit) for edit in need.edits)
         score.steps += 1
@@ -56,13 +56,13 @@ class Scorecard:
             score.looking_up += CACHE_READ * usage.input + LOOK_UP
         return usage
 
-    def summary(self, texts: Sequence[str], sizes: Sequence[int], written: int) -> Usage:
+    def summary(self, texts: Sequence[str], sizes: Sequence[float], written: int) -> Usage:
         """`written` is the summary's own size in tokens."""
         self.score.summaries += 1
         self.score.billed += OUTPUT * written
         return self._bill(texts, sizes)
 
-    def _bill(self, texts: Sequence[str], sizes: Sequence[int]) -> Usage:
+    def _bill(self, texts: Sequence[str], sizes: Sequence[float]) -> Usage:
         texts = list(texts)
         extends_the_last = texts[: len(self._last)] == self._last
         known, prefix = (len(self._last), self._last_hash) if extends_the_last else (0, 0)
@@ -71,6 +71,6 @@ class Scorecard:
             known += prefix in self._cached
             self._cached.add(prefix)
         self._last, self._last_hash = texts, prefix
-        tokens, cached = sum(sizes), sum(sizes[:known])
+        tokens, cached = round(sum(sizes)), round(sum(sizes[:known]))
         self.score.billed += CACHE_READ * cached + CACHE_WRITE * (tokens - cached)
         return Usage(tokens, cached=cached)

@@ -43,8 +43,8 @@ class McpHub:
         notify: Callable[[str], None],
         variables: Mapping[str, str],
         *,
-        roots: Sequence[Path] = (),
-        mask: Callable[[str], str] = str,
+        roots: Sequence[Path],
+        mask: Callable[[str], str],
     ) -> None:
         surroundings = Surroundings(variables, roots, mask)
         self.servers = [McpServer(name, servers[name], surroundings, notify) for name in sorted(servers)]

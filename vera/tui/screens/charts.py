@@ -52,7 +52,9 @@ def gauge(report: Report, ink: dict[str, Ink], width: int) -> Content:
     parts = {**report.categories, FREE: report.free, RESERVE: report.reserve}
     columns = apportion(list(parts.values()), width)
     bar = [ink[name] for name, count in zip(parts, columns, strict=True) for _ in range(count)]
-    marks = [("trim", policy.trim_at), *[("summary", policy.trigger)] * policy.auto]
+    marks = [("trim", policy.trim_at)] if policy.trim_at else []  # lean trims at any size
+    if policy.auto:
+        marks.append(("summary", policy.trigger))
     ruler = [" "] * width
     places = [min(tokens * width // sum(parts.values()), width - 1) for _, tokens in marks]
     for place in places:

@@ -1,6 +1,7 @@
 """/context: what fills the window, how it got there, and the largest items, to view, pin or trim."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from itertools import zip_longest
 from typing import ClassVar
 
@@ -18,11 +19,30 @@ from vera.tui.screens.picker import Picker
 from vera.tui.screens.widgets import Drawn
 from vera.tui.text import MUTED, NOTHING, cell, dollars, lines, plain, spread
 
+INSTRUCTIONS = "Instructions"
 GAP = 3
 PANEL_HEIGHT = 10  # a line for each category
 
 
-class ContextScreen(Picker[Row, None]):
+@dataclass(frozen=True, slots=True)
+class InstructionFile:
+    path: str
+    tokens: int
+
+
+Listed = Row | InstructionFile
+
+
+def _shares(sizes: dict[str, int], prefix: str, others: str, most: int) -> list[tuple[str, int]]:
+    """At most `most` lines, of which the last stands for all the smaller parts."""
+    shares = sorted(((prefix + name, tokens) for name, tokens in sizes.items()), key=lambda share: -share[1])
+    if len(shares) <= most:
+        return shares
+    rest = shares[most - 1 :]
+    return [*shares[: most - 1], (others.format(len(rest)), sum(tokens for _, tokens in rest))]
+
+
+class ContextScreen(Picker[Listed, None]):
     DEFAULT_CSS = """
     ContextScreen.-short { padding: 0 2; }
     ContextScreen > Widget { max-width: 160; }
@@ -40,10 +60,13 @@ class ContextScreen(Picker[Row, None]):
     def body(self) -> ComposeResult:
         yield from (self._overview, self.rows)
 
-    def options(self, typed: str) -> Sequence[Row]:
+    def options(self, typed: str) -> Sequence[Listed]:
         self._report, self._spend = self.session.context.report(), self.session.spend()
         self._overview.refresh()
-        return self._report.largest
+        files = [InstructionFile(path, tokens) for path, tokens in self._report.instruction_files.items()]
+        items = [item for item in self._report.largest if item.category != INSTRUCTIONS]
+        listed: list[Listed] = [*items, *files]
+        return sorted(listed, key=lambda option: -option.tokens)
 
     def aside(self) -> Content:
         policy, model = self.session.policy, self.session.model
@@ -80,22 +103,26 @@ class ContextScreen(Picker[Row, None]):
         return plain(f"pins hold {self._report.pinned:,} of {self._report.pin_limit:,} tokens", MUTED)
 
     def _side(self, width: int) -> list[Content]:
-        """The history, which gives up some of its lines to the MCP servers, if there are any."""
-        shares = [(f"MCP {name}", tokens) for name, tokens in self._report.servers.items()]
-        if len(shares) > 3:
-            shares[2:] = [(f"MCP, {len(shares) - 2} others", sum(tokens for _, tokens in shares[2:]))]
-        servers = [spread(cell(name, width, MUTED).rstrip(), plain(f"{tokens:,}"), width) for name, tokens in shares]
-        chart = charts.history(self._report, width, PANEL_HEIGHT - 1 - len(servers))
-        return [plain("Over time", "bold"), *chart, *servers]
-
-    def draw(self, option: Row, width: int) -> Content:
-        state = "pinned" if option.pinned else "trimmed" if option.trimmed else ""
-        return Content.assemble(
-            cell(f"{option.tokens:,}", len(f"{self.shown[0].tokens:,}"), align="right").pad_right(2),
-            cell(option.label, width - len(f"{self.shown[0].tokens:,}") - 26),
-            cell(state, 9, "$warning" if option.pinned else MUTED, "right").pad_right(2),
-            cell(option.category, 13, MUTED, "right"),
+        """The history, which gives up some of its lines to the instruction files and the MCP servers."""
+        files, servers = self._report.instruction_files, self._report.servers
+        most = 2 if files and servers else 3
+        shares = _shares(files, "", "{} more instruction files", most) + _shares(
+            servers, "MCP ", "MCP, {} others", most
         )
+        notes = [spread(cell(name, width, MUTED).rstrip(), plain(f"{tokens:,}"), width) for name, tokens in shares]
+        chart = charts.history(self._report, width, PANEL_HEIGHT - 1 - len(notes))
+        return [plain("Over time", "bold"), *chart, *notes]
+
+    def draw(self, option: Listed, width: int) -> Content:
+        size = cell(f"{option.tokens:,}", len(f"{self.shown[0].tokens:,}"), align="right").pad_right(2)
+        if isinstance(option, InstructionFile):
+            return spread(size + cell(option.path, width).rstrip(), plain(INSTRUCTIONS, MUTED), width)
+        state = plain("pinned  ", "$warning") if option.pinned else plain("trimmed  " if option.trimmed else "", MUTED)
+        turn = cell(f"turn {option.turn}" if option.turn else "", 9, MUTED)
+        right = state + turn + cell(option.category, 13, MUTED, "right")
+        span = plain(f"  lines {option.span[0]}-{option.span[1]}" if option.span else "", MUTED)
+        room = width - size.cell_length - span.cell_length - right.cell_length - 2
+        return spread(size + cell(option.label, room).rstrip() + span, right, width)
 
     def empty(self) -> str:
         return "Nothing yet. Messages and tool results will be listed here."
@@ -103,21 +130,34 @@ class ContextScreen(Picker[Row, None]):
     def keys(self) -> dict[str, str]:
         if not self.shown:
             return {"Esc": "close"}
-        pin = "unpin" if self.shown[self.rows.cursor].pinned else "pin"
+        if isinstance(option := self.shown[self.rows.cursor], InstructionFile):
+            return {"↑↓": "move", "Enter": "view", "Esc": "close"}
+        pin = "unpin" if option.pinned else "pin"
         return {"↑↓": "move", "Enter": "view", "p": pin, "t": "trim", "Esc": "close"}
 
-    async def choose(self, option: Row) -> None:
-        await self.app.push_screen(PageScreen(option.label, self.session.context.text_of(option.id)))
+    async def choose(self, option: Listed) -> None:
+        context = self.session.context
+        if isinstance(option, InstructionFile):
+            texts = {**context.preamble.files, **context.folder_instructions}
+            await self.app.push_screen(PageScreen(option.path, texts[option.path]))
+        else:
+            await self.app.push_screen(PageScreen(option.label, context.text_of(option.id)))
+
+    async def _highlighted_item(self) -> Row | None:
+        if isinstance(option := await self.highlighted(), InstructionFile):
+            self.say("Instructions are always sent whole. Edit the file to change them.")
+            return None
+        return option
 
     async def action_pin(self) -> None:
-        if item := await self.highlighted():
+        if item := await self._highlighted_item():
             with self.reporting():
                 self.session.context.toggle_pin(item.id)
                 self.reload()
                 self.say("Unpinned." if item.pinned else "Pinned: it stays word for word through every compaction.")
 
     async def action_trim(self) -> None:
-        if item := await self.highlighted():
+        if item := await self._highlighted_item():
             with self.reporting():
                 before = self._report.figure
                 self.session.context.trim_item(item.id)

@@ -18,9 +18,9 @@ async def test_all_rows_and_the_explanation_fit_80_by_24(opened):
         await vera.sees("❯ Overrides 1 set", "Auto-compact", "Model test/mock", "Theme dark")
         vera.press("enter", "down")
         await vera.sees(LIST, "summarizes at 6,717 of 8,192 tokens", "Esc back")
-        assert "Context limit             8k        set      live" in vera.screen
-        assert "Compaction trigger        0.82      default  live" in vera.screen
-        assert "Compaction trigger tokens none      default  inert" in vera.screen
+        assert "Context limit             8k tokens       set      live" in vera.screen
+        assert "Compaction trigger        0.82            default  live" in vera.screen
+        assert "Compaction trigger tokens none            default  inert" in vera.screen
         vera.press("down")
         await vera.sees("Inert: the window is known")
         for override in OVERRIDES[3:]:
@@ -47,10 +47,10 @@ async def test_every_row_saves_only_its_key_and_default_removes_it_with_no_model
 async def test_a_preset_applies_to_the_next_request_and_escape_saves_nothing(opened, saved):
     async with opened("/settings", lambda seen: "## Context\nA talk, with fillers.", prepare=talk(80)) as vera:
         vera.press("enter", "enter", "down", "escape", "enter", *"99", "escape")
-        await vera.sees("❯ Context limit 128k default")
+        await vera.sees("❯ Context limit 128k tokens default")
         assert saved() == {}
         vera.press("enter", "down", "enter")
-        await vera.sees("❯ Context limit 8k set live")
+        await vera.sees("❯ Context limit 8k tokens set live")
         vera.press("escape", "escape")
         await vera.sees("ctx")
         await vera.send("hi")
@@ -87,9 +87,9 @@ async def test_a_limit_above_the_budget_is_not_set(opened, saved):
     config = {"tool_results": {"ceiling_bytes": 8192, "total_budget_bytes": 16384}}
     async with opened("/settings", config=config) as vera:
         vera.press("enter", *to_row("Tool result limit"), *"32k", "enter")
-        await vera.sees("Not set", "limit (32k)", "budget (16k)")
+        await vera.sees("Not set", "limit (32k bytes)", "budget (16k bytes)")
         vera.press("escape", "down", "enter", *"4k", "enter")
-        await vera.sees("Not set", "limit (8k)", "budget (4k)")
+        await vera.sees("Not set", "limit (8k bytes)", "budget (4k bytes)")
         assert saved() == config
 
 
@@ -97,7 +97,7 @@ async def test_a_limit_above_the_budget_is_not_set(opened, saved):
     ("label", "typed", "both", "key", "value"),
     [
         ("Summary target", "0.9", ("(0.90)", "(0.82)"), "target_fraction", 0.9),
-        ("Compaction trigger tokens", "8k", ("target (8k)", "trigger (8k)"), "trigger_tokens", 8192),
+        ("Compaction trigger tokens", "8k", ("target (8k tokens)", "trigger (8k tokens)"), "trigger_tokens", 8192),
     ],
 )
 async def test_a_target_at_or_above_the_trigger_asks_first(opened, saved, label, typed, both, key, value):
@@ -119,7 +119,7 @@ async def test_reset_lists_what_is_set_and_keeps_other_configuration(opened, sav
     config = others | {"context_limit": 8192, "tool_results": {"aging_level": "tight"}}
     async with opened("/settings", config=config) as vera:
         vera.press("enter", "end", "enter")
-        await vera.sees("Clear 2 overrides? Context limit 8k Trim level tight")
+        await vera.sees("Clear 2 overrides? Context limit 8k tokens Trim level tight")
         vera.press("escape")
         await vera.sees(f"❯ {LIST}")
         assert saved() == config
@@ -130,14 +130,14 @@ async def test_reset_lists_what_is_set_and_keeps_other_configuration(opened, sav
         await vera.sees("No overrides are set.")
 
 
-@pytest.mark.parametrize("cause", ["read-only", "trailing comma"])
+@pytest.mark.parametrize("cause", ["read-only", "not #"])
 async def test_a_file_that_cannot_be_saved_is_reported_and_left_as_it_is(opened, home, cause):
     file = home / "config.json"
     async with opened("/settings", config={"context_limit": 8192}) as vera:
         if cause == "read-only":
             file.chmod(0o444)
         else:
-            file.write_text('{"theme": "dark",}')
+            file.write_text('{"theme": "dark"} # mine')
         before = file.read_bytes()
         vera.press("enter", "enter", "down", "enter")
         await vera.sees("Not set", cause)

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from textual.content import Content
 
 from vera.agent.session import Session
-from vera.config.overrides import MECHANICAL, value_of
+from vera.commands.settings import model_ref
+from vera.config.dotted import value_of
+from vera.config.inert import SUMMARY_MODEL, why_inert
 from vera.text import one_line
 from vera.tui.screens.choice import ChoiceScreen, Meanings, name_of
 from vera.tui.screens.picker import Picker
 from vera.tui.screens.settings.overrides import explanation, status_columns
-
-MODEL = "compaction.model"
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,7 +53,9 @@ SETTINGS = (
         "Whether automatic trims and summaries leave a receipt in the transcript.",
         {None: "on", True: "show a receipt", False: "compact quietly"},
     ),
-    Setting(MODEL, "Summary model", "The model that writes summaries. The active one can read its own cache.", {}),
+    Setting(
+        SUMMARY_MODEL, "Summary model", "The model that writes summaries. The active one can read its own cache.", {}
+    ),
 )
 
 
@@ -65,16 +67,8 @@ class AutoCompactScreen(Picker[Setting, None]):
         return SETTINGS
 
     def _reason(self, key: str) -> str:
-        """Why a setting is inert; empty if it is live."""
-        settings = self.session.settings
-        if key == "compaction.auto" and settings.temporary.auto is not None:
-            return f"/compact --auto-{name_of(settings.temporary.auto)} takes its place until Vera exits"
-        if key == "compaction.strategy" and settings.temporary.strategy:
-            return f"/compact --strategy {settings.temporary.strategy} takes its place until Vera exits"
-        if key == MODEL and self.session.policy.strategy == "mechanical":
-            return MECHANICAL
-        source = settings.overruled_by(key)
-        return f"{source} sets it to {name_of(value_of(settings.config, key))} for this run" if source else ""
+        session = self.session
+        return why_inert(key, session.settings, session.policy, model_ref(session), name_of)
 
     def draw(self, option: Setting, width: int) -> Content:
         settings = self.session.settings
@@ -88,7 +82,7 @@ class AutoCompactScreen(Picker[Setting, None]):
         return explanation(option.purpose, reason and f"Inert: {reason}.", live=not reason)
 
     async def choose(self, option: Setting) -> None:
-        if option.key == MODEL:
+        if option.key == SUMMARY_MODEL:
             from vera.tui.screens.settings.models import SummaryModelScreen
 
             await self.app.push_screen(SummaryModelScreen(self.session))

@@ -7,7 +7,7 @@ from textual.content import Content
 from textual.screen import Screen
 
 from vera.agent.session import Session
-from vera.config.overrides import rows
+from vera.commands.settings import rows_of
 from vera.tui.screens.choice import ChoiceScreen, Meanings, name_of
 from vera.tui.screens.picker import Picker
 from vera.tui.screens.settings.auto_compact import AutoCompactScreen
@@ -36,7 +36,7 @@ class SettingsScreen(Picker[Section, None]):
 
     def options(self, typed: str) -> Sequence[Section]:
         settings, policy, model = self.session.settings, self.session.policy, self.session.model
-        changed = sum(row.is_set for row in rows(settings, policy))
+        changed = sum(row.is_set for row in rows_of(self.session))
         return (
             Section(
                 "Overrides",

@@ -4,23 +4,33 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
+from textual import on
+from textual.app import ComposeResult
 from textual.content import Content
+from textual.events import Unmount
 
 from vera.agent.session import Session
-from vera.config.overrides import Row, Value, rows
+from vera.commands.settings import rows_of
+from vera.config.overrides import Value
+from vera.config.rows import OverrideRow
+from vera.context.what_if.estimator import NothingToGoOn
 from vera.errors import UsageError
 from vera.text import plural
 from vera.tui.screens.confirm import Confirm
 from vera.tui.screens.picker import Picker
-from vera.tui.text import MUTED, lines, plain, ticked
+from vera.tui.screens.settings import what_if
+from vera.tui.screens.widgets import Drawn
+from vera.tui.text import MUTED, NOTHING, cell, lines, plain, ticked
 
 RESET = "Reset all to defaults"
+_NAME = 25  # columns, on a value screen
+_EFFECT = 44
 
 
 def status_columns(label: str, value: str, *, is_set: bool, live: bool) -> Content:
     return Content.assemble(
         plain(f"{label:<26}", "" if live else MUTED),
-        plain(f"{value:<9} ", "$accent" if is_set else "" if live else MUTED),
+        plain(f"{value:<15} ", "$accent" if is_set else "" if live else MUTED),
         plain("set      ", "$accent") if is_set else plain("default  ", MUTED),
         plain("live", "$success") if live else plain("inert", MUTED),
     )
@@ -30,22 +40,29 @@ def explanation(purpose: str, status: str, *, live: bool) -> Content:
     return lines(plain(purpose, MUTED), plain(status, "" if live else "$warning")).rstrip()
 
 
-class OverridesScreen(Picker[Row | str, None]):
+class OverridesScreen(Picker[OverrideRow | str, None]):
     def __init__(self, session: Session) -> None:
         super().__init__(session, "Settings", "Overrides")
 
-    def options(self, typed: str) -> Sequence[Row | str]:
-        return [*rows(self.session.settings, self.session.policy), RESET]
+    def on_mount(self) -> None:
+        self._what_if = what_if.WhatIf(self.session)
 
-    def _set_rows(self) -> list[Row]:
-        return [row for row in rows(self.session.settings, self.session.policy) if row.is_set]
+    @on(Unmount)
+    async def _stop_estimating(self) -> None:
+        await self._what_if.aclose()
 
-    def draw(self, option: Row | str, width: int) -> Content:
+    def options(self, typed: str) -> Sequence[OverrideRow | str]:
+        return [*rows_of(self.session), RESET]
+
+    def _set_rows(self) -> list[OverrideRow]:
+        return [row for row in rows_of(self.session) if row.is_set]
+
+    def draw(self, option: OverrideRow | str, width: int) -> Content:
         if isinstance(option, str):
             return plain(option)
         return status_columns(option.label, option.value, is_set=option.is_set, live=option.live)
 
-    def explain(self, option: Row | str) -> Content:
+    def explain(self, option: OverrideRow | str) -> Content:
         if isinstance(option, str):
             return plain("Clears the overrides that you set, after asking. Other configuration stays as it is.", MUTED)
         return explanation(option.override.purpose, option.status, live=option.live)
@@ -54,9 +71,9 @@ class OverridesScreen(Picker[Row | str, None]):
         option = self.shown[self.rows.cursor]
         return plain("" if isinstance(option, str) else option.key, MUTED)
 
-    async def choose(self, option: Row | str) -> None:
-        if isinstance(option, Row):
-            await self.app.push_screen(ValueScreen(self.session, option.key, *self.trail, option.label))
+    async def choose(self, option: OverrideRow | str) -> None:
+        if isinstance(option, OverrideRow):
+            await self.app.push_screen(ValueScreen(self.session, option.key, self._what_if, *self.trail, option.label))
         elif chosen := self._set_rows():
             listed = (plain(f"  {row.label:<27}") + plain(row.value, "$accent") for row in chosen)
             question = lines(plain(f"Clear {plural(len(chosen), 'override')}?\n"), *listed)
@@ -75,14 +92,47 @@ class Candidate:
 
 
 class ValueScreen(Picker[Candidate, None]):
-    def __init__(self, session: Session, key: str, *trail: str) -> None:
+    def __init__(self, session: Session, key: str, estimates: what_if.WhatIf, *trail: str) -> None:
         self._key = key
+        self._what_if = estimates
+        self._heading = Drawn(self._draw_columns, "columns")
         self.session = session
         super().__init__(session, *trail, placeholder=f"Choose below, or type {self.row.override.kind.example}")
 
     @property
-    def row(self) -> Row:
-        return next(row for row in rows(self.session.settings, self.session.policy) if row.key == self._key)
+    def row(self) -> OverrideRow:
+        return next(row for row in rows_of(self.session) if row.key == self._key)
+
+    @property
+    def _has_estimates(self) -> bool:
+        return self.row.can_matter and not self._what_if.problem
+
+    def body(self) -> ComposeResult:
+        field, *rest = super().body()
+        yield from (field, self._heading, *rest)
+
+    def reload(self) -> None:
+        super().reload()
+        self._heading.display = self._has_estimates
+        if self._has_estimates:
+            self.run_worker(self._estimate, exclusive=True)  # type: ignore[arg-type]
+
+    async def _estimate(self) -> None:
+        row = self.row
+        values = [option.value for option in self.shown if not option.problem and not row.conflict(option.value)]
+        try:
+            for value in (row.saved, *values):
+                await self._what_if.work_out(row, value)
+                self.rows.refresh()
+        except NothingToGoOn:
+            self.reload()
+
+    def _effect_width(self, width: int) -> int:
+        """On a narrow screen the estimates take the effects' place, and the note gives the highlighted one."""
+        return _EFFECT if width >= _NAME + _EFFECT + what_if.WIDTH else 0
+
+    def _draw_columns(self, width: int) -> Content:
+        return self._what_if.heading(2 + _NAME + self._effect_width(width - 3))
 
     def options(self, typed: str) -> Sequence[Candidate]:
         row = self.row
@@ -100,17 +150,23 @@ class ValueScreen(Picker[Candidate, None]):
     def draw(self, option: Candidate, width: int) -> Content:
         row, value = self.row, option.value
         if option.problem:
-            return ticked(self.typed, False) + plain(f"type {row.override.kind.example}", MUTED)
-        if row.conflict(value):
-            effect = plain("the limit would exceed the budget", "$warning")
-        else:
-            effect = plain(row.effect_of(value), MUTED)
+            return ticked(self.typed, False, _NAME) + plain(f"type {row.override.kind.example}", MUTED)
         name = row.show(value) if value else f"Default ({row.show(None)})".removesuffix(" (none)")
-        return ticked(name, value == row.saved) + effect
+        start = ticked(name, value == row.saved, _NAME)
+        if row.conflict(value):
+            return start + plain("the limit would exceed the budget", "$warning")
+        if not self._has_estimates:
+            return start + plain(row.effect_of(value), MUTED)
+        if room := self._effect_width(width):
+            start += cell(row.effect_of(value), room, MUTED)
+        return start + self._what_if.figures(row, value)
 
     def explain(self, option: Candidate) -> Content:
-        row = self.row
-        return explanation(row.override.purpose, row.status, live=row.live)
+        row, status = self.row, self.row.status
+        if self._has_estimates and row.live and not option.problem and option.value != row.saved:
+            status = f"With this: {row.effect_of(option.value)}."
+        about = explanation(row.override.purpose, status, live=row.live)
+        return lines(about, NOTHING, self._what_if.explanation(row)).rstrip()
 
     def keys(self) -> dict[str, str]:
         return {"↑↓": "move", "Enter": "save", "Esc": "back without saving"}

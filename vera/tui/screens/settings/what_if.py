@@ -1,0 +1,82 @@
+"""The "What if" columns of a value screen: what this conversation would have come to under each value."""
+
+from textual.content import Content
+
+from vera.agent.session import Session
+from vera.commands.settings import model_ref
+from vera.config.overrides import Value
+from vera.config.policy import Policy
+from vera.config.rows import OverrideRow
+from vera.context.what_if.estimator import Estimator
+from vera.context.what_if.replay import Past
+from vera.context.what_if.scoring import Score
+from vera.text import plural
+from vera.tui.text import MUTED, NOTHING, cell, plain
+
+_COLUMNS = {"cost": 9, "summaries": 12, "look-ups": 11}
+_TITLE = "What if"
+WIDTH = sum(_COLUMNS.values())
+
+
+class WhatIf:
+    """Keeps its figures while the Overrides screen is open. Values that resolve to one policy share them."""
+
+    def __init__(self, session: Session) -> None:
+        self._estimator = Estimator(Past.of(session.conversation, session.context, model_ref(session), session.policy))
+        self._scores: dict[Policy, Score | None] = {}
+
+    @property
+    def problem(self) -> str:
+        return self._estimator.problem
+
+    async def aclose(self) -> None:
+        await self._estimator.aclose()
+
+    async def work_out(self, row: OverrideRow, value: Value | None) -> None:
+        if (policy := row.policy_with(value)) not in self._scores:
+            self._scores[policy] = await self._estimator.estimate(row.settings.as_if(row.config_with(value)))
+
+    def heading(self, indent: int) -> Content:
+        names = (cell(name, width, MUTED, "right") for name, width in _COLUMNS.items())
+        return Content.assemble(cell(_TITLE, indent, "bold", "right"), *names)
+
+    def figures(self, row: OverrideRow, value: Value | None) -> Content:
+        policy = row.policy_with(value)
+        if policy not in self._scores:
+            return cell("…", _COLUMNS["cost"], MUTED, "right")
+        if (score := self._scores[policy]) is None:
+            return cell("would not have fitted", WIDTH, "$warning", "right")
+        present = self._scores.get(row.policy)
+        texts = (
+            _cost(score, present, is_present=policy == row.policy),
+            (f"{score.summaries:,}", ""),
+            (f"{score.lost:,}", _verdict(score.lost - present.lost) if present else ""),
+        )
+        cells = zip(texts, _COLUMNS.values(), strict=True)
+        return Content.assemble(*(cell(text, width, style, "right") for (text, style), width in cells))
+
+    def explanation(self, row: OverrideRow) -> Content:
+        if not row.can_matter:
+            return NOTHING
+        if self.problem:
+            return plain(f"{_TITLE}: {self.problem}.", MUTED)
+        return plain(
+            f"{_TITLE} is an estimate, from replaying this conversation's {plural(self._estimator.steps, 'step')}. "
+            "A look-up is a step that needed text which had left the context.",
+            MUTED,
+        )
+
+
+def _cost(score: Score, present: Score | None, *, is_present: bool) -> tuple[str, str]:
+    if is_present:
+        return "as now", ""
+    if present is None:
+        return "–", MUTED
+    change = round(100 * (score.cost / present.cost - 1))
+    return (f"{change:+}%".replace("-", "−") if change else "same"), _verdict(change)
+
+
+def _verdict(change: int) -> str:
+    if change == 0:
+        return ""
+    return "$success" if change < 0 else "$warning"

@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 from vera.checkpoints import mirror, scan
 from vera.checkpoints.checkpoints import Totals, Watch
 from vera.checkpoints.copies import Copies, digest
-from vera.checkpoints.scope import LARGEST_FILE
+from vera.checkpoints.versions import LARGEST_FILE
 from vera.errors import StoreError
 
 COMMIT = "git init -q; git add -A; git -c user.name=a -c user.email=a@example.com commit -qm first"
@@ -91,6 +91,11 @@ async def test_worktrees_and_submodules_are_covered_without_their_git_files(star
     )
     work = start_work(folder / "tree")
     assert await work.changed_by("echo 2 | tee a sub/a; git -C sub add a") == ["a", "sub/a"]
+
+
+async def test_a_folder_of_tracked_files_stays_covered_when_a_tool_moves_in(start_work):
+    start_work().shell(f"mkdir app; echo 1 > app/main.py; {COMMIT}; touch app/pyvenv.cfg")
+    assert await start_work().changed_by("rm app/main.py") == ["app/main.py"]
 
 
 async def test_files_that_only_come_into_sight_were_not_created(work):

@@ -1,3 +1,6 @@
+import errno
+import os
+import shutil
 import tempfile
 from pathlib import Path
 
@@ -5,8 +8,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from vera.errors import StoreError
-from vera.messages.entries import UserEntry
+from vera.errors import StoreError, UsageError
+from vera.messages.chat import Replay
+from vera.messages.entries import AssistantEntry, NoticeEntry, ResultEntry, UserEntry
 from vera.store.conversation import Conversation
 from vera.store.conversations import ConversationStore
 
@@ -84,3 +88,93 @@ def test_any_damage_gives_a_clear_error_or_the_entries_before_it(start, length, 
             assert whole_lines == 0
         else:
             assert found[: max(whole_lines - 1, 0)] == TEXTS[: max(whole_lines - 1, 0)]
+
+
+def store_one(home, folder, text="hello", age=0, **options):
+    folder.mkdir(parents=True, exist_ok=True)
+    conversation = ConversationStore(home / "conversations", folder).start(**options)
+    conversation.append(UserEntry(text=text))
+    conversation.close()
+    os.utime(conversation.path / "log.jsonl", (0, 1e9 - age))
+    return conversation.id
+
+
+def test_a_work_tree_lists_its_subfolders_conversations_and_continues_the_nearest(home, folder):
+    for repository in (folder, folder / "nested"):
+        (repository / ".git").mkdir(parents=True)
+        (repository / ".git/HEAD").touch()
+    places = [folder / "nested", folder.with_name("work2"), folder / "src/deep", folder, folder / "gone"]
+    nested, outside, deep, top, gone = (store_one(home, place, age=age) for age, place in enumerate(places))
+    (folder / "gone").rmdir()
+    store = ConversationStore(home / "conversations", folder)
+    assert [listing.id for listing in store.listings()] == [deep, top, gone]
+    assert [listing.id for listing in store.listings(everywhere=True)] == [nested, outside, deep, top, gone]
+    assert store.find().id == top
+    assert ConversationStore(home / "conversations", folder / "src").find().id == deep
+
+
+def test_an_id_opens_from_anywhere_and_a_vanished_folder_is_named(home, folder):
+    conversation_id = store_one(home, folder)
+    store = ConversationStore(home / "conversations", folder.rename(folder.with_name("renamed")))
+    with pytest.raises(UsageError, match="no conversation to continue"):
+        store.find()
+    conversation = store.open(store.find(conversation_id[:5]))
+    conversation.close()
+    assert f"began in {folder}, which no longer exists" in store.elsewhere(conversation)
+    assert store.find().path == conversation.path and not folder.exists()
+    store.delete(store.find())
+    assert not store.listings(everywhere=True)
+
+
+def test_a_listing_tells_what_was_typed_and_whether_it_ran_without_the_screen(home, folder):
+    store_one(home, folder, "first", headless=True)
+    store = ConversationStore(home / "conversations", folder)
+    conversation = store.open(store.find())
+    for entry in (UserEntry(text="a nudge", origin="vera"), NoticeEntry(text='"type":"user"'), UserEntry(text="é\n2")):
+        conversation.append(entry)
+    conversation.close()
+    listing = store.find()
+    assert (list(listing.typed()), listing.headless, listing.folder) == (["first", "é\n2"], True, str(folder))
+
+
+def test_an_unreadable_data_folder_is_named(home, folder, monkeypatch):
+    def refuse(path):
+        raise PermissionError(errno.EACCES, "Permission denied", path)
+
+    monkeypatch.setattr(os, "scandir", refuse)  # no mode would keep root out
+    with pytest.raises(StoreError, match=f"conversations in {home}.*Permission denied"):
+        ConversationStore(home / "conversations", folder).find()
+
+
+@pytest.mark.parametrize("names", [("a", "b"), ('say "é"', "back\\slash"), ("h", "h/inside")])
+def test_saved_files_are_found_however_often_the_home_moves(tmp_path, folder, names):
+    conversation = ConversationStore(tmp_path / "first", folder).start()
+    saved = str(conversation.outputs.keep(b"all of it"))
+    conversation.append(ResultEntry(call_id="call", name="tool", text=f"[it is in {saved}]", saved=saved))
+    conversation.append(AssistantEntry(replay=Replay("model", {"signed": saved})))
+    conversation.close()
+    home = tmp_path / "first"
+    for name in names:
+        home = Path(shutil.copytree(home.rename(tmp_path / f"was {len(conversation.entries)}"), tmp_path / name))
+        conversation = Conversation.open(ConversationStore(home, folder).find().path)
+        conversation.append(UserEntry(text="more"))
+        conversation.close()
+        result, reply = conversation.entries[:2]
+        assert Path(result.saved).read_bytes() == b"all of it" and Path(result.saved).is_relative_to(home)
+        assert result.text == f"[it is in {result.saved}]" and reply.replay.data == {"signed": saved}
+
+
+async def test_syncing_covers_the_log_its_saved_files_and_their_folders(home, folder, monkeypatch):
+    synced = []
+    monkeypatch.setattr(os, "fsync", lambda descriptor: synced.append(os.fstat(descriptor).st_ino))
+    conversation = ConversationStore(home / "conversations", folder).start()
+    conversation.append(ResultEntry(call_id="call", name="tool", text="", saved=str(conversation.outputs.keep(b"x"))))
+    assert not synced
+    await conversation.sync()
+    assert {path.stat().st_ino for path in (home, *home.rglob("*"))} <= set(synced)
+    synced.clear()
+    await conversation.sync()
+    conversation.append(UserEntry(text="more"))
+    await conversation.sync()
+    conversation.close()
+    assert synced == [(conversation.path / "log.jsonl").stat().st_ino]

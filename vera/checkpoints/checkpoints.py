@@ -3,21 +3,18 @@
 import asyncio
 import os
 import threading
-import time
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import count
 from pathlib import Path
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from vera.checkpoints.copies import Copies, digest
-from vera.checkpoints.database import FAILURES, reason
-from vera.checkpoints.mirror import Mirror
+from vera.checkpoints.database import reason
 from vera.checkpoints.net import changes_in, net_changes
 from vera.checkpoints.review import FileDiff, file_diff
-from vera.checkpoints.scan import TooLarge
 from vera.checkpoints.undo import UndoPlan, carry_out, missing_folders, plan_undo
 from vera.errors import StoreError, VeraError
 from vera.messages.entries import RewindEntry
@@ -26,9 +23,11 @@ from vera.project import Project, within
 from vera.store.conversation import Conversation
 from vera.text import encodable, plural
 
+if TYPE_CHECKING:
+    from vera.checkpoints.mirror import Mirror
+
 T = TypeVar("T")
 
-_MEASURE_AGAIN_AFTER = 300  # seconds for which a project that is too large is taken to stay so
 _LEFT_NAMED = 10
 
 
@@ -69,7 +68,7 @@ async def _in_thread(work: Callable[[], T], on_cancel: Callable[[], None] = lamb
 def _nothing_changed_on_failure() -> Iterator[None]:
     try:
         yield
-    except FAILURES as error:
+    except OSError as error:
         raise StoreError(f"Nothing was changed, as Vera could not save a copy for undo: {reason(error)}.") from None
 
 
@@ -81,7 +80,6 @@ class Checkpoints:
         self._mirror: Mirror | None = None
         self._lock = asyncio.Lock()  # over the mirror, and from an edit's copy to its write
         self._watches: list[Watch] = []
-        self._too_large = ("", 0.0)  # why, and until when
 
     @cached_property
     def _order(self) -> Iterator[int]:
@@ -110,7 +108,7 @@ class Checkpoints:
                 order=next(self._order),
             )
             if self._watches and self._mirror:
-                with suppress(*FAILURES):
+                with suppress(OSError):
                     self._mirror.adopt(path)  # with no await, at which a cancel would lose the finished edit
 
     @asynccontextmanager
@@ -145,7 +143,7 @@ class Checkpoints:
         changes: list[FileChange] = []
         try:
             await _in_thread(lambda: self._update_mirror(changes if credited else None, stopped), stopped.set)
-        except (VeraError, *FAILURES) as error:
+        except (VeraError, OSError) as error:
             return f"What commands change cannot be shown or undone: {self._explain(error)}."
         finally:
             if credited and changes:
@@ -154,20 +152,15 @@ class Checkpoints:
         return ""
 
     def _update_mirror(self, changes: list[FileChange] | None, stopped: threading.Event) -> None:
+        from vera.checkpoints.mirror import Mirror  # many conversations never need it
+
         if self._project.is_too_wide:
             raise VeraError(f"{self._project.root} is too wide a folder to be a project")
-        why, until = self._too_large
-        if time.monotonic() < until:
-            raise VeraError(why)
         self._mirror = self._mirror or Mirror(self._project, self._data_folder, self._copies)
-        try:
-            self._mirror.catch_up(changes, stopped)
-        except TooLarge as error:
-            self._too_large = str(error), time.monotonic() + _MEASURE_AGAIN_AFTER
-            raise
+        self._mirror.catch_up(changes, stopped)
         self.unprotected = self._mirror.unprotected
 
-    def _explain(self, error: Exception) -> str:
+    def _explain(self, error: VeraError | OSError) -> str:
         if isinstance(error, VeraError):
             return str(error)
         if not self._project.root.is_dir():

@@ -2,15 +2,18 @@
 
 import hashlib
 import json
-import sqlite3
 import threading
 import zlib
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from vera.checkpoints.database import FAILURES, connect
+from vera.checkpoints.database import connect, failing_as_files_do
 from vera.checkpoints.diffs import shared_ranges
+
+if TYPE_CHECKING:
+    from sqlite3 import Connection
 
 _TABLE = """
 CREATE TABLE IF NOT EXISTS copies (name TEXT UNIQUE, path TEXT, depth INTEGER, base TEXT, pieces TEXT, data BLOB);
@@ -43,22 +46,22 @@ def _rebuilt(base: bytes, pieces: list[tuple[int, int, int]], new: bytes) -> byt
 
 
 class Copies:
-    """Everything here blocks, and may be called from any thread."""
+    """Everything here blocks, and may be called from any thread. Errors are OSError."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._lock = threading.RLock()
-        self._opened: sqlite3.Connection | None = None
+        self._opened: Connection | None = None
         self._latest = ("", b"")  # most often the base of the next
 
     @property
-    def _database(self) -> sqlite3.Connection:
+    def _database(self) -> "Connection":
         self._opened = self._opened or connect(self._folder / "copies.sqlite", _TABLE, durable=True)
         return self._opened
 
     def keep(self, versions: Iterable[tuple[str, bytes]]) -> None:
         """Store each path's content under its digest. On return all of it is on disk."""
-        with self._lock, self._database:
+        with self._lock, failing_as_files_do(), self._database:
             for path, data in versions:
                 self._keep(path, data)
 
@@ -76,7 +79,7 @@ class Copies:
 
     def get(self, name: str) -> bytes | None:
         """None if no copy was kept, or it is damaged."""
-        with self._lock, suppress(*FAILURES, zlib.error, ValueError):
+        with self._lock, suppress(OSError, zlib.error, ValueError), failing_as_files_do():
             data = self._read(name)
             if digest(data) == name:
                 return data

@@ -17,9 +17,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from vera.checkpoints.copies import Copies, digest
-from vera.checkpoints.database import connect
-from vera.checkpoints.scan import Known, Scan, Scanner, TooLarge, folders_above, trusted_signature
-from vera.checkpoints.scope import LARGEST_FILE, MOST_BYTES, Scope
+from vera.checkpoints.database import connect, failing_as_files_do
+from vera.checkpoints.scan import Known, Scan, Scanner, TooLarge, trusted_signature
+from vera.checkpoints.scope import MOST_BYTES, Scope, folders_above
+from vera.checkpoints.versions import LARGEST_FILE, NOT_KEPT, read_version
 from vera.errors import StoreError
 from vera.files import private_folder
 from vera.messages.tooling import FileChange
@@ -27,13 +28,13 @@ from vera.project import Project
 from vera.store.conversation import lock
 from vera.text import encodable
 
-NOT_KEPT = "not-kept"  # starts the name of a version of which there is no copy
 _TABLES = """
 CREATE TABLE IF NOT EXISTS files (path BLOB PRIMARY KEY, name TEXT, mode INT, ctime INT, mtime INT, size INT);
 CREATE TABLE IF NOT EXISTS contents (path BLOB PRIMARY KEY, data BLOB);
 """
 _BATCH_BYTES = 16 * 2**20
 _UNUSED_FOR = 30 * 24 * 3600
+_MEASURE_AGAIN_AFTER = 300  # seconds for which a project that is too large is taken to stay so
 
 
 class _Update(NamedTuple):
@@ -45,14 +46,6 @@ class _Update(NamedTuple):
     @property
     def is_change(self) -> bool:
         return (self.old and (self.old.name, self.old.mode)) != (self.new and (self.new.name, self.new.mode))
-
-
-def read_version(path: bytes | Path, status: os.stat_result) -> bytes:
-    """A file's content, or where a symlink leads."""
-    if stat.S_ISLNK(status.st_mode):
-        return os.readlink(os.fsencode(path))
-    with open(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
-        return file.read(min(status.st_size, LARGEST_FILE) + 1)
 
 
 def _split(path: bytes) -> tuple[bytes, bytes]:
@@ -82,7 +75,7 @@ def _remove_unused(mirrors: Path) -> None:
 
 
 class Mirror:
-    """Everything here blocks, and is for one thread at a time."""
+    """Everything here blocks, and is for one thread at a time. Errors are OSError or TooLarge."""
 
     def __init__(self, project: Project, data_folder: Path, copies: Copies) -> None:
         self._project, self._copies = project, copies
@@ -91,6 +84,7 @@ class Mirror:
         self._not_kept: set[bytes] = set()
         self._scanner = Scanner(project.root, self._known, data_folder)
         self._last = Scan()
+        self._too_large = ("", 0.0)  # why, and until when
         self._folder, self._held = _claim(data_folder / "checkpoints", project.root)
         try:
             _remove_unused(self._folder.parent)
@@ -99,6 +93,7 @@ class Mirror:
             os.close(self._held)
             raise
 
+    @failing_as_files_do()
     def _load_or_start_over(self) -> None:
         try:
             self._load()
@@ -119,11 +114,11 @@ class Mirror:
     def unprotected(self) -> tuple[Path, ...]:
         return tuple(Path(os.fsdecode(self._root + path)) for path in sorted(self._not_kept | self._last.unreadable))
 
+    @failing_as_files_do()
     def catch_up(self, changes: list[FileChange] | None, stopped: threading.Event) -> None:
         """Take in what has changed. If a call did it, its copies are kept and it is added to `changes`."""
         scope = Scope(self._project)
-        found = self._scanner.scan(self._last, scope, stopped)
-        self._check_room(sum(size for size in found.suspects.values() if size <= LARGEST_FILE))
+        found = self._scan(scope, stopped)
         for batch in self._batches(sorted(found.suspects), scope, found, stopped):
             if changes is not None:
                 made = [update for update in batch if self._is_made_by_call(update, found)]
@@ -133,16 +128,28 @@ class Mirror:
         if not stopped.is_set():
             self._last = found
 
+    @failing_as_files_do()
     def adopt(self, path: Path) -> None:
         """Take in one file, whose change is recorded already."""
         if (absolute := os.fsencode(path)).startswith(self._root):
             self._store([self._examine(absolute.removeprefix(self._root), Scope(self._project))])
 
-    def _check_room(self, size: int) -> None:
-        if size > MOST_BYTES:
-            raise TooLarge(f"the project has over {MOST_BYTES >> 30} GB to copy")
-        if size > shutil.disk_usage(self._folder).free:
+    def _scan(self, scope: Scope, stopped: threading.Event) -> Scan:
+        """Nothing is copied unless all of it fits."""
+        why, until = self._too_large
+        if time.monotonic() < until:
+            raise TooLarge(why)
+        try:
+            found = self._scanner.scan(self._last, scope, stopped)
+            to_copy = sum(size for size in found.suspects.values() if size <= LARGEST_FILE)
+            if to_copy > MOST_BYTES:
+                raise TooLarge(f"the project has over {MOST_BYTES >> 30} GB to copy")
+        except TooLarge as error:
+            self._too_large = str(error), time.monotonic() + _MEASURE_AGAIN_AFTER
+            raise
+        if to_copy > shutil.disk_usage(self._folder).free:
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+        return found
 
     def _batches(
         self, paths: Iterable[bytes], scope: Scope, found: Scan, stopped: threading.Event

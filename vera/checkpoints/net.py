@@ -1,35 +1,12 @@
 """What a span of the log did to each file, once the changes that follow each other are joined."""
 
-import stat
 from collections.abc import Iterable
 from dataclasses import replace
 from operator import attrgetter
-from typing import NamedTuple
 
+from vera.checkpoints.versions import after, before
 from vera.messages.entries import ChangeEntry, Entry, ResultEntry, RewindEntry
 from vera.messages.tooling import FileChange
-
-
-class Version(NamedTuple):
-    name: str | None  # None where there is no file
-    mode: int = 0
-
-    @property
-    def is_link(self) -> bool:
-        return stat.S_ISLNK(self.mode)
-
-    def matches(self, other: "Version") -> bool:
-        if self.name != other.name or self.is_link != other.is_link:
-            return False
-        return self.mode == other.mode or not (self.mode and other.mode)
-
-
-def before(change: FileChange) -> Version:
-    return Version(change.before, change.before_mode)
-
-
-def after(change: FileChange) -> Version:
-    return Version(change.after, change.after_mode)
 
 
 def changes_in(entries: Iterable[Entry]) -> list[FileChange]:

@@ -10,8 +10,7 @@ from typing import Literal
 
 from vera.checkpoints.copies import Copies, digest
 from vera.checkpoints.diffs import unified_diff
-from vera.checkpoints.mirror import read_version
-from vera.checkpoints.net import Version, after, before
+from vera.checkpoints.versions import Version, after, before, read_version
 from vera.messages.tooling import FileChange
 
 

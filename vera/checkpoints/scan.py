@@ -11,7 +11,7 @@ from operator import attrgetter
 from pathlib import Path
 from typing import NamedTuple
 
-from vera.checkpoints.scope import MARKS_OF_REBUILT, MOST_FILES, REPOSITORIES, Scope
+from vera.checkpoints.scope import MOST_FILES, REPOSITORIES, Scope, folders_above
 from vera.errors import VeraError
 
 Signature = tuple[int, int, int]
@@ -62,11 +62,7 @@ class Scan:
         return any(folder in self.rebuilt or folder in self.unreadable for folder in folders_above(path))
 
 
-def folders_above(path: bytes) -> list[bytes]:
-    return [path[: index + 1] for index, byte in enumerate(path) if byte == ord("/")]
-
-
-def _list(descriptor: int, signature: Signature | None) -> _Listing:
+def _list(folder: bytes, descriptor: int, signature: Signature | None, scope: Scope) -> _Listing:
     files, folders = [], []
     with os.scandir(descriptor) as entries:
         for entry in entries:
@@ -76,7 +72,7 @@ def _list(descriptor: int, signature: Signature | None) -> _Listing:
                 folders.append(name + b"/")
             elif entry.is_symlink() or entry.is_file():
                 files.append(name)
-    return _Listing(signature, files, folders, not MARKS_OF_REBUILT.isdisjoint(files))
+    return _Listing(signature, files, folders, scope.is_marked_as_rebuilt(folder, files))
 
 
 class Scanner:
@@ -94,7 +90,7 @@ class Scanner:
                 found.rebuilt.add(folder)
                 continue
             try:
-                listing = self._visit(folder, last.listings.get(folder), found)
+                listing = self._visit(folder, last.listings.get(folder), found, scope)
             except OSError as error:
                 if not folder:
                     raise
@@ -113,15 +109,15 @@ class Scanner:
     def _is_rebuilt(self, folder: bytes, last: Scan, scope: Scope) -> bool:
         if folder in last.listings or not folder:
             return False
-        return folder in last.rebuilt or self._root + folder == self._veras_own or scope.can_be_rebuilt(folder)
+        return folder in last.rebuilt or self._root + folder == self._veras_own or scope.is_named_as_rebuilt(folder)
 
-    def _visit(self, folder: bytes, listing: _Listing | None, found: Scan) -> _Listing:
+    def _visit(self, folder: bytes, listing: _Listing | None, found: Scan, scope: Scope) -> _Listing:
         descriptor = os.open(self._root + folder, os.O_RDONLY | os.O_DIRECTORY)
         try:
             signature = trusted_signature(os.fstat(descriptor))
             if listing is None or signature is None or listing.signature != signature:
-                listing = _list(descriptor, signature)
-            if listing.is_marked and folder:
+                listing = _list(folder, descriptor, signature, scope)
+            if listing.is_marked:
                 found.rebuilt.add(folder)
             else:
                 found.suspects |= self._suspects(folder, listing, descriptor)

@@ -9,8 +9,7 @@ from pathlib import Path
 
 from vera.checkpoints.copies import Copies, digest
 from vera.checkpoints.database import reason
-from vera.checkpoints.mirror import NOT_KEPT, read_version
-from vera.checkpoints.net import Version, after, before
+from vera.checkpoints.versions import NOT_KEPT, Version, after, before, read_version
 from vera.files import rewrite_file
 from vera.messages.tooling import FileChange
 from vera.project import within

@@ -1,4 +1,4 @@
-"""/resume and /rewind."""
+"""/resume, /rewind and /diff."""
 
 import os
 
@@ -77,7 +77,7 @@ async def test_an_empty_list_says_so(opened, command, text):
 
 async def test_rewind_returns_any_message_to_the_composer(opened):
     async with opened("/rewind", prepare=talk(30)) as vera:
-        await vera.sees("❯ question 29", "What commands did is not undone")
+        await vera.sees("❯ question 29", "No file changed since")
         vera.press("enter", "escape", *"question 17", "enter")
         await vera.sees("Rewind › question 17")
         assert len(vera.session.rewind_points()) == 30
@@ -97,8 +97,73 @@ async def test_rewind_undoes_file_changes_only_when_asked(launch, folder, undo):
         await vera.send("/rewind")
         await vera.sees("2 files changed since")
         vera.press("enter", "down")
-        await vera.sees("[x].txt", "left alone")
+        await vera.sees("delete   [x].txt", "leave    mine.txt: it was also changed")
         vera.press("end" if undo else "home", "enter")
         await vera.sees("Rewound", *["Not undone"] * undo)
         assert (folder / "[x].txt").exists() != undo
         assert (folder / "mine.txt").read_text() == "changed by hand"
+
+
+async def test_resume_searches_later_messages_marks_runs_without_the_screen_and_reaches_other_folders(
+    opened, shelve, home, tmp_path
+):
+    shelve("one", "two")
+    elsewhere = ConversationStore(home / "conversations", tmp_path / "gone").start(headless=True)
+    for text in ("a scripted run", "now mind the Zebra crossing"):
+        elsewhere.append(UserEntry(text=text))
+    elsewhere.close()
+    async with opened("/resume") as vera:
+        vera.press(*"zebra")
+        await vera.sees("Nothing matches.")
+        vera.press("tab")
+        await vera.sees("❯ a scripted run", " -p ", "1 of 1", "mind the zebra crossing", "Began in")
+        vera.press("enter")
+        await vera.sees("now mind the Zebra crossing", "ctx")
+
+
+def running(*commands):
+    return [answer for command in commands for answer in (Canned(calls=[("bash", {"command": command})]), "Ran.")]
+
+
+async def ask(vera, *messages):
+    for message in messages:
+        await vera.send(message)
+        await vera.sees(message, "Ran.")
+        await vera.idle()
+
+
+async def test_rewind_lists_and_undoes_what_a_command_did_and_can_be_taken_back(launch, folder):
+    for number in range(12):
+        (folder / f"file{number:02}").write_text("precious")
+    async with launch(running("rm file*"), yes=True) as vera:
+        await ask(vera, "clean up")
+        await vera.send("/rewind")
+        vera.press("enter")
+        await vera.sees("restore  file00", "and 4 more")
+        vera.press("tab")
+        await vera.sees("restore  file11")
+        vera.press("escape", "down", "enter")
+        await vera.sees("restored 12 files")
+        assert (folder / "file11").read_text() == "precious"
+        await vera.until(lambda: vera.draft == "clean up")
+        vera.press("ctrl+u")
+        await vera.send("/rewind")
+        await vera.sees("❯ ↩ Take back the rewind to “clean up”")
+        vera.press("enter", "down", "enter")
+        await vera.sees("Took back the rewind", "Ran.")
+        assert not list(folder.iterdir())
+
+
+async def test_diff_shows_the_turn_or_the_whole_conversation(launch, folder):
+    (folder / "[a].py").write_text("x = 1\n")
+    async with launch(running("seq 100 > early.txt", "echo 'x = 2' > '[a].py'; seq 50 > late.txt"), yes=True) as vera:
+        await ask(vera, "first", "second")
+        await vera.send("/diff")
+        await vera.sees("Changes › This turn", "2 files  +51 -1", "[a].py  +1 -1", "1 - x = 1", "1 + x = 2")
+        assert "early.txt" not in vera.screen
+        vera.press("tab")
+        await vera.sees("Whole conversation", "early.txt  +100 -0  new")
+        vera.press("right", "right", "right")
+        await vera.until(lambda: "late.txt" in vera.screen and "early.txt" not in vera.screen)
+        vera.press("left")
+        await vera.until(lambda: "early.txt" in vera.screen and "late.txt" not in vera.screen)

@@ -1,44 +1,61 @@
-"""/rewind: go back to an earlier message, and perhaps undo the file changes made since."""
+"""/rewind: go back to an earlier message, or take a rewind back, and perhaps undo the file changes made since."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
+from typing import ClassVar
 
+from textual.binding import BindingType
 from textual.content import Content
 
 from vera.agent.session import Session
-from vera.messages.entries import UserEntry
+from vera.checkpoints.undo import UndoPlan
+from vera.messages.entries import Entry, RewindEntry, UserEntry
 from vera.text import one_line, plural
+from vera.tui.screens.base import bind
+from vera.tui.screens.page import PageScreen
 from vera.tui.screens.picker import Picker
 from vera.tui.text import MUTED, ago, cell, lines, matches, plain
 
-COMMANDS_STAY = "What commands did is not undone."
-FILES_LISTED = 8
+Point = UserEntry | RewindEntry
+_FILES_LISTED = 8
 
 
-class RewindScreen(Picker[UserEntry, tuple[str, str]]):
-    """Dismisses with the message's text and a report of what was undone."""
+def _label(point: Point, entries: Sequence[Entry]) -> str:
+    if isinstance(point, UserEntry):
+        return point.text
+    target: Entry = point
+    is_in_force = False
+    while isinstance(target, RewindEntry) and target.target < target.id:
+        target, is_in_force = entries[target.target - 1], not is_in_force
+    message = one_line(target.text, 100) if isinstance(target, UserEntry) else ""
+    return f"↩ {'Take back the rewind' if is_in_force else 'Rewind again'} to “{message}”"
+
+
+class RewindScreen(Picker[Point, tuple[str, str]]):
+    """Dismisses with the message's text, if one was taken back, and a report of what was undone."""
 
     def __init__(self, session: Session) -> None:
         super().__init__(session, "Rewind", placeholder="Search your messages, newest first")
-        self._points = sorted(session.rewind_points(), key=lambda entry: -entry.id)
+        rewinds = [entry for entry in session.conversation.live if isinstance(entry, RewindEntry)]
+        points: list[Point] = [*session.rewind_points(), *rewinds]
+        self._points = sorted(points, key=lambda point: -point.id)
+        self._label = partial(_label, entries=session.conversation.entries)
 
-    def options(self, typed: str) -> Sequence[UserEntry]:
-        return [entry for entry in self._points if matches(typed, entry.text)] if typed else self._points
+    def options(self, typed: str) -> Sequence[Point]:
+        return [point for point in self._points if matches(typed, self._label(point))] if typed else self._points
 
-    def draw(self, option: UserEntry, width: int) -> Content:
-        return cell(option.text, width - 12) + cell(ago(option.at), 12, MUTED, "right")
+    def draw(self, option: Point, width: int) -> Content:
+        style = "" if isinstance(option, UserEntry) else "$accent"
+        return cell(self._label(option), width - 12, style) + cell(ago(option.at), 12, MUTED, "right")
 
-    def _files_since(self, entry: UserEntry) -> list[str]:
-        folder = f"{self.session.folder}/"
-        return sorted({change.path.removeprefix(folder) for change in self.session.changes_since(entry.id)})
-
-    def explain(self, option: UserEntry) -> Content:
-        files = self._files_since(option)
-        changed = f"{plural(len(files), 'file')} changed since, which you may undo." if files else "No edits to undo."
-        return plain(
-            f"This message returns to the composer, and all after it is taken back.\n{changed} {COMMANDS_STAY}",
-            MUTED,
-        )
+    def explain(self, option: Point) -> Content:
+        if isinstance(option, UserEntry):
+            effect = "This message returns to the composer, and all after it is taken back."
+        else:
+            effect = "The conversation returns to where it stood just before this."
+        files = len(self.session.checkpoints.changed_files(option.id - 1))
+        changed = f"{plural(files, 'file')} changed since, which you may undo." if files else "No file changed since."
+        return plain(f"{effect}\n{changed}", MUTED)
 
     def empty(self) -> str:
         return super().empty() if self._points else "There is no message to go back to yet."
@@ -49,39 +66,59 @@ class RewindScreen(Picker[UserEntry, tuple[str, str]]):
     def keys(self) -> dict[str, str]:
         return {"↑↓": "move", "Enter": "rewind", "Esc": "close"}
 
-    async def choose(self, option: UserEntry) -> None:
-        await self.app.push_screen(_How(self.session, option, self._files_since(option), partial(self._rewind, option)))
+    async def choose(self, option: Point) -> None:
+        plan = await self.session.checkpoints.plan_undo(option.id - 1)
+        await self.app.push_screen(_How(self.session, self._label(option), plan, partial(self._rewind, option)))
 
-    def _rewind(self, entry: UserEntry, undo_files: bool) -> None:
-        report = self.session.rewind(entry.id, undo_files)
+    async def _rewind(self, point: Point, undo_files: bool) -> None:
+        report = await self.session.rewind(point.id, undo_files)
         self.app.pop_screen()
-        self.dismiss((entry.text, report))
+        self.dismiss((point.text if isinstance(point, UserEntry) else "", report))
 
 
 class _How(Picker[bool, None]):
-    """Whether to undo the files too. It also confirms, since a rewind cannot be taken back."""
+    """Whether to undo the files too, once they have been listed."""
 
-    def __init__(self, session: Session, entry: UserEntry, files: list[str], rewind: Callable[[bool], None]) -> None:
-        super().__init__(session, "Rewind", one_line(entry.text, 100))
-        self._files, self._rewind = files, rewind
+    BINDINGS: ClassVar[list[BindingType]] = [bind("tab", "list_all")]
+
+    def __init__(self, session: Session, label: str, plan: UndoPlan, rewind: Callable[[bool], Awaitable[None]]) -> None:
+        super().__init__(session, "Rewind", one_line(label, 100))
+        self._undone, self._rewind = len(plan.changes), rewind
+        name = session.checkpoints.name
+        self._files = [("leave", f"{name(path)}: {why}") for path, why in plan.left.items()]
+        self._files += [("delete" if each.before is None else "restore", name(each.path)) for each in plan.changes]
 
     def options(self, typed: str) -> Sequence[bool]:
-        return (False, True) if self._files else (False,)
+        return (False, True) if self._undone else (False,)
 
     def draw(self, option: bool, width: int) -> Content:
         if option:
-            return plain(f"Rewind, and undo the changes to {plural(len(self._files), 'file')}")
-        return plain("Rewind the conversation only")
+            return plain(f"Go back, and undo the changes to {plural(self._undone, 'file')}")
+        return plain("Go back in the conversation only")
 
     def explain(self, option: bool) -> Content:
+        if not self._files:
+            return plain("Files stay as they are.", MUTED)
+        listed = [
+            cell(verb, 9, "$warning" if verb == "leave" else MUTED)
+            + plain(one_line(about, 200), "" if option else MUTED)
+            for verb, about in self._files[:_FILES_LISTED]
+        ]
+        if (more := len(self._files) - _FILES_LISTED) > 0:
+            listed.append(plain(f"and {more:,} more", MUTED))
         if not option:
-            return plain(f"Files stay as they are. {COMMANDS_STAY}", MUTED)
-        more = len(self._files) - FILES_LISTED
-        return lines(
-            *(plain(one_line(path, 70)) for path in self._files[:FILES_LISTED]),
-            *[plain(f"and {more:,} more")] * (more > 0),
-            plain(f"\nA file that has since changed in another way is left alone. {COMMANDS_STAY}", MUTED),
-        )
+            return lines(plain("Files stay as they are. Undoing would:", MUTED), *listed)
+        caveat = "Commits, and what commands did outside the project, are not undone."
+        return lines(plain("This will:", MUTED), *listed, plain(f"\n{caveat}", MUTED))
+
+    def keys(self) -> dict[str, str]:
+        everything = {"Tab": "list all files"} if len(self._files) > _FILES_LISTED else {}
+        return {"↑↓": "move", "Enter": "choose", **everything, "Esc": "back"}
+
+    async def action_list_all(self) -> None:
+        if self._files:
+            listed = "\n".join(f"{verb:<9}{about}" for verb, about in self._files)
+            await self.app.push_screen(PageScreen("Files to undo", listed))
 
     async def choose(self, option: bool) -> None:
-        self._rewind(option)
+        await self._rewind(option)

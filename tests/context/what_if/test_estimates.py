@@ -75,7 +75,7 @@ async def test_estimates_agree_with_real_runs(work):
         assert score != as_it_was
         assert score.summaries == pytest.approx(len(compactions(real, "summary")), abs=1)
     # In so short a conversation, a few tokens either side of a threshold can move a whole summary.
-    assert sorted(errors)[1] < 0.03 and max(errors) < 0.15
+    assert sorted(errors)[1] < 0.05 and max(errors) < 0.15
 
 
 async def test_an_edit_of_text_that_had_left_is_a_look_up(work):

@@ -57,11 +57,6 @@ def dollars(cost: float, *, estimated: bool) -> str:
     return f"~{amount}" if estimated else amount
 
 
-def duration(seconds: float) -> str:
-    minutes, rest = divmod(int(seconds), 60)
-    return f"{minutes}m {rest:02}s" if minutes else f"{rest}s"
-
-
 def short_path(folder: Path) -> str:
     home = Path.home()
     return str(Path("~", folder.relative_to(home)) if folder.is_relative_to(home) else folder)

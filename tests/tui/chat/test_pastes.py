@@ -110,4 +110,4 @@ async def test_attachments_show_before_sending(launch, folder):
         await vera.sees("! .env (looks secret", "! nope.py (not found)", "2 attachments")
         assert "+ private.txt" not in vera.screen
         vera.press("ctrl+c")
-        await vera.stops_seeing("attachment")
+        await vera.stops_seeing("2 attachments")

@@ -4,8 +4,9 @@ import re
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from vera.diffs import hunk_sides, line_counts
 from vera.tui.theme import PALETTES
-from vera.tui.transcript.diffs import diff_parts, line_counts
+from vera.tui.transcript.diffs import diff_parts
 from vera.tui.transcript.painter import Painter
 from vera.tui.transcript.parts import LIMIT, Diff
 
@@ -62,6 +63,7 @@ def test_each_of_several_files_is_named_and_a_line_that_looks_like_a_header_is_n
     diff = "--- a/q.sql\n+++ b/q.sql\n@@ -1 +1 @@\n--- old\n+++ new\n--- a/gone\n+++ /dev/null\n@@ -1 +0,0 @@\n-x\n"
     assert lines(diff) == ["q.sql", "1 - -- old", "1 + ++ new", "", "gone  deleted", "1 - x"]
     assert line_counts(diff) == (1, 2)
+    assert list(hunk_sides(diff)) == [("q.sql", "-- old\n", "++ new\n"), ("gone", "x\n", "")]
 
 
 def test_characters_that_would_hide_are_spelt_out():
@@ -82,7 +84,7 @@ files = st.lists(st.sampled_from(["", "a", "-- b", "++ c", "@@ -1 +1 @@", "  d =
 @given(files, files)
 def test_every_line_shows_under_the_number_that_it_has_in_its_file(old, new):
     parts = diff_parts("", "\n".join(difflib.unified_diff(old, new, "f.py", "f.py", lineterm="", n=1)))
-    shown = [line for part in parts if isinstance(part, Diff) for line in part.lines]
+    shown = [line for part in parts if isinstance(part, Diff) for line, _ in part.lines]
     assert all((old if line.sign == "-" else new)[line.number - 1] == line.text for line in shown)
     assert sum({"+": 1, "-": -1, " ": 0}[line.sign] for line in shown) == len(new) - len(old)
 

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Sequence
 
+from textual.content import Content
+
 from vera.agent.session import Session
 from vera.commands.lines import submit_line
 from vera.commands.outcomes import Outcome
@@ -10,8 +12,9 @@ from vera.messages.events import Appended, Changed, Event, Reloaded
 from vera.messages.tooling import Prompt
 from vera.providers.discovery import LocalServer, Offer, discover
 from vera.tui.chat.completion import Suggestion
+from vera.tui.chat.draft import Draft
 from vera.tui.chat.input_history import InputHistory
-from vera.tui.chat.status import Status, status_of
+from vera.tui.chat.status import Status, attachments, progress, status_of
 from vera.tui.transcript.feed import Feed
 from vera.tui.transcript.welcome import no_model_card
 
@@ -35,6 +38,12 @@ class ChatController:
         if self._status is None:
             self._status = status_of(self.session, self.demo_label)
         return self._status
+
+    def progress(self) -> tuple[Content, Content]:
+        return progress(self.session, self.feed)
+
+    def attachments(self, draft: Draft) -> tuple[Content, Content]:
+        return attachments(self.session, draft)
 
     def commands(self) -> list[Suggestion]:
         return [Suggestion(f"/{command.name}", command.summary) for command in commands_for(self.session)]

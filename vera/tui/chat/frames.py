@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Callable
 
 FRAME_SECONDS = 1 / 15
+SPIN_SECONDS = 1 / 8
 FLOOD_FRAME_SECONDS = 1 / 5
 FLOOD = 2000  # characters a second: a screen goes by in about a second, so more frames would show nobody more
 
@@ -26,7 +27,7 @@ class Frames:
             self._next.cancel()
         self._next = loop.call_at(due, self._frame)
 
-    def animate(self, seconds: float) -> None:
+    def animate(self, seconds: float = SPIN_SECONDS) -> None:
         self.request(FLOOD_FRAME_SECONDS if self._is_flood else seconds)
 
     def text_arrived(self, characters: int) -> None:

@@ -15,13 +15,13 @@ from textual.screen import Screen
 from textual.widgets import Static
 
 from vera.errors import VeraError
-from vera.tui.chat import status
 from vera.tui.chat.approval import ApprovalPrompt
 from vera.tui.chat.completion import Completion
 from vera.tui.chat.composer import Composer
 from vera.tui.chat.draft import Draft
 from vera.tui.chat.frames import Frames
 from vera.tui.chat.key_modes import Browse, KeyMode, Keys, Refusal
+from vera.tui.chat.line import Line
 from vera.tui.chat.plan import PlanPrompt
 from vera.tui.chat.search import Search
 from vera.tui.text import MUTED, NOTHING, plain
@@ -66,8 +66,8 @@ class ChatScreen(Screen[None]):
         self.composer = Composer(self._intercept)
         self.completion = Completion(self.composer)
         self.prompt = ApprovalPrompt(self.composer, self._ask_why_not)
-        self._activity, self._status = status.Line(id="activity"), status.Line(plain("ctx …", MUTED))
-        self._plan, self._attachments = PlanPrompt(self.composer), status.Line()
+        self._activity, self._status = Line(id="activity"), Line(plain("ctx …", MUTED))
+        self._plan, self._attachments = PlanPrompt(self.composer), Line()
         self._attachments.display = False
         self._attachments_of = Draft()
         self._leave = leave
@@ -144,19 +144,19 @@ class ChatScreen(Screen[None]):
         self._status.show(*controller.status().ends(self.size.width))
         self._activity.show(*self._doing(controller))
         self._plan.follow(session)
-        self._show_attachments(session)
+        self._show_attachments(controller)
         if session.busy and not self.prompt.approval:
-            self._frames.animate(status.SPIN_SECONDS)
+            self._frames.animate()
         elif self._hint_ends > time.monotonic():
             self._frames.request(self._hint_ends - time.monotonic())
 
-    def _show_attachments(self, session: "Session") -> None:
+    def _show_attachments(self, controller: "ChatController") -> None:
         """Not while the menu offers files, since a name is then only half typed."""
         is_hidden = self.completion.display or self._mode or self.prompt.approval
         draft = Draft() if is_hidden else self.composer.draft
         if draft != self._attachments_of:
             self._attachments_of = draft
-            names, count = status.attachments(session, draft)
+            names, count = controller.attachments(draft)
             self._attachments.show(names, count)
             self._attachments.display = bool(names)
 
@@ -165,7 +165,7 @@ class ChatScreen(Screen[None]):
         if self._mode:
             return plain(self._mode.title), plain(self._mode.guide, MUTED)
         if controller.session.busy and not self.prompt.approval:
-            left, right = status.progress(controller.session, controller.feed, controller.session.busy_since)
+            left, right = controller.progress()
         if self._hint_ends > time.monotonic():
             left = plain(self._hint, "$accent")
         return left, right if self.transcript.at_end else plain("↓ more below · Ctrl+End", MUTED)

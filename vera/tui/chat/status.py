@@ -1,44 +1,24 @@
-"""The single lines around the composer: what Vera is doing, what a draft attaches, and the state of the session."""
+"""The words around the composer: what Vera is doing, what a draft attaches, and the state of the session."""
 
 import math
 import time
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from textual.content import Content
-from textual.widget import Widget
 
+from vera.agent.session import Session
+from vera.messages.chat import CallProgress, Retrying
+from vera.messages.wording import dollars, duration
 from vera.text import one_line, plural
-from vera.tui.text import MUTED, NOTHING, dollars, duration, plain, short_path, spread
-
-if TYPE_CHECKING:
-    from vera.agent.session import Session
-    from vera.tui.chat.draft import Draft
-    from vera.tui.transcript.feed import Feed
+from vera.tui.chat.draft import Draft
+from vera.tui.chat.frames import SPIN_SECONDS
+from vera.tui.text import MUTED, plain, short_path
+from vera.tui.transcript.feed import Feed
 
 _SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
-SPIN_SECONDS = 0.125
 _DOT = plain(" · ", MUTED)
 _MODE_STYLES = {"ask": MUTED, "edits": "$warning", "plan": "$secondary"}
 _MENTION_NOTES = {"secret": "looks secret, so Vera will ask", "missing": "not found"}
-
-
-class Line(Widget):
-    """One row with a text at each end; the left one gives way. Changing it never lays the screen out again."""
-
-    DEFAULT_CSS = "Line { height: 1; }"
-    ALLOW_SELECT = False
-
-    def __init__(self, right: Content = NOTHING, id: str | None = None) -> None:
-        super().__init__(id=id)
-        self._shown = (NOTHING, right)
-
-    def show(self, left: Content, right: Content = NOTHING) -> None:
-        if not (left.is_same(self._shown[0]) and right.is_same(self._shown[1])):
-            self._shown = left, right
-            self.refresh()
-
-    def render(self) -> Content:
-        return spread(*self._shown, self.size.width - 2).pad_left(1)
 
 
 class Status(NamedTuple):
@@ -56,7 +36,7 @@ def _dotted(*parts: Content) -> Content:
     return _DOT.join(part for part in parts if part)
 
 
-def status_of(session: "Session", demo_label: str) -> Status:
+def status_of(session: Session, demo_label: str) -> Status:
     if demo_label:
         return Status(_dotted(plain(demo_label, "bold $warning"), *_background(session)), [], _usage(session))
     effort, branch = session.settings.config.effort, session.project.branch()
@@ -71,21 +51,21 @@ def status_of(session: "Session", demo_label: str) -> Status:
     return Status(setup, places, _usage(session))
 
 
-def _protection(session: "Session") -> list[Content]:
+def _protection(session: Session) -> list[Content]:
     mode = plain(f"{session.mode} mode", _MODE_STYLES[session.mode])
     if session.approves_all and session.mode != "plan":
         mode = plain("approving all", "$warning")
     return [mode]
 
 
-def _background(session: "Session") -> list[Content]:
+def _background(session: Session) -> list[Content]:
     is_summarizing = session.context.is_summarizing and session.activity != "compacting"
     return [
         plain("summarizing" if is_summarizing else "", "$secondary"),
     ]
 
 
-def _usage(session: "Session") -> Content:
+def _usage(session: Session) -> Content:
     """Cost, cache hits and the meter."""
     spend, policy = session.spend(), session.policy
     tokens = session.context.request_tokens() if session.model else 0
@@ -97,7 +77,7 @@ def _usage(session: "Session") -> Content:
     )
 
 
-def attachments(session: "Session", draft: "Draft") -> tuple[Content, Content]:
+def attachments(session: Session, draft: Draft) -> tuple[Content, Content]:
     """What sending `draft` would attach, with those that need a word first, and how many they are."""
     may_attach = not draft.typed.startswith("!") and ("@" in draft.typed or "/" in draft.typed)
     mentions = session.mentions(draft.prompt()) if may_attach else []
@@ -109,10 +89,8 @@ def attachments(session: "Session", draft: "Draft") -> tuple[Content, Content]:
     return Content("  ").join(names), plain(plural(count, "attachment") if count else "", MUTED)
 
 
-def progress(session: "Session", feed: "Feed", started: float) -> tuple[Content, Content]:
+def progress(session: Session, feed: Feed) -> tuple[Content, Content]:
     """What a busy session is waiting for, and how to stop it."""
-    from vera.messages.chat import CallProgress, Retrying
-
     now = time.monotonic()
     text, style = "Working", MUTED
     if isinstance(feed.wait, Retrying):
@@ -123,4 +101,6 @@ def progress(session: "Session", feed: "Feed", started: float) -> tuple[Content,
     elif isinstance(feed.wait, CallProgress):
         text = f"Preparing {one_line(feed.wait.name, 40)}, {feed.wait.characters:,} characters"
     spinner = _SPINNER[int(now / SPIN_SECONDS) % len(_SPINNER)]
-    return plain(f"{spinner} ", "$accent") + plain(text, style), plain(f"{duration(now - started)} · Esc stops", MUTED)
+    return plain(f"{spinner} ", "$accent") + plain(text, style), plain(
+        f"{duration(now - session.busy_since)} · Esc stops", MUTED
+    )

@@ -5,14 +5,14 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from vera.diffs import line_counts
 from vera.text import one_line, plural, visible
-from vera.tui.text import dollars, duration
-from vera.tui.transcript.diffs import diff_parts, line_counts
+from vera.tui.transcript.diffs import diff_parts
 from vera.tui.transcript.parts import GAP, LIMIT, Heading, Part, Words, words
 from vera.tui.transcript.splitter import Splitter
 
 if TYPE_CHECKING:
-    from vera.messages.entries import ResultEntry, TurnEndEntry, UserEntry
+    from vera.messages.entries import ResultEntry, UserEntry
 
 MESSAGE_LINES = 20
 DIFF_LINES = 14
@@ -79,17 +79,6 @@ class Fixed(Block):
 def notice(text: str, level: str = "info") -> Block:
     mark, style = _LEVELS[level]
     return Fixed(*words(text, style, mark, style or "accent"))
-
-
-def turn_end(entry: "TurnEndEntry") -> Block:
-    """Says so when nothing changed, since a model may claim otherwise."""
-    changed = f"{plural(entry.files, 'file')} changed, +{entry.added:,} −{entry.removed:,}"
-    facts = [changed if entry.files else "no files changed", duration(entry.seconds)]
-    if entry.outcome != "answered":
-        facts.insert(0, entry.outcome)
-    if entry.cost:
-        facts.append(dollars(entry.cost, estimated=entry.cost_estimated))
-    return Fixed(Words(" · ".join(facts), "muted", "─", "faint"))
 
 
 def aside(text: str) -> Block:

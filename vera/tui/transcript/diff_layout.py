@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from difflib import SequenceMatcher
 from itertools import accumulate
 
-from vera.tui.transcript.parts import Diff, DiffLine
+from vera.diffs import DiffLine
+from vera.tui.transcript.parts import Diff
 from vera.tui.transcript.styled import Styled, restyled, width_of, wrap
 from vera.tui.transcript.syntax import highlight, language_of
 
@@ -16,9 +17,9 @@ _STYLES = {"+": ("added", "success", "added-word"), "-": ("removed", "error", "r
 
 def diff_lines(diff: Diff, width: int) -> Iterator[Styled]:
     room = width - diff.digits - len(" + ")
-    for line, code in zip(diff.lines, _highlighted(diff), strict=True):
+    for (line, opposite), code in zip(diff.lines, _highlighted(diff), strict=True):
         background, sign_style, word_style = _STYLES.get(line.sign, ("", "muted", ""))
-        for start, end in _changed_words(line):
+        for start, end in _changed_words(line, opposite):
             code = restyled(code, start, end, word_style)
         for n, piece in enumerate(wrap(code, room, keep_indentation=True)):
             number = str(line.number) if line.number and not n else ""
@@ -31,20 +32,20 @@ def _highlighted(diff: Diff) -> Iterator[Styled]:
     """Each side is coloured as the code that it is, without the other side's lines in between."""
     language = language_of(diff.path)
     old, new = (
-        iter(highlight("\n".join(line.text for line in diff.lines if line.sign in signs), language))
+        iter(highlight("\n".join(line.text for line, _ in diff.lines if line.sign in signs), language))
         for signs in (" -", " +")
     )
-    for line in diff.lines:
+    for line, _ in diff.lines:
         if line.sign == " ":
             next(old)
         yield [(line.text, "aside")] if line.sign == "\\" else next(old if line.sign == "-" else new)
 
 
-def _changed_words(line: DiffLine) -> list[tuple[int, int]]:
+def _changed_words(line: DiffLine, opposite: str) -> list[tuple[int, int]]:
     """Where `line` differs from the line opposite it."""
-    if not line.opposite:
+    if not opposite:
         return []
-    own, other = _WORD.findall(line.text), _WORD.findall(line.opposite)
+    own, other = _WORD.findall(line.text), _WORD.findall(opposite)
     is_old = line.sign == "-"
     matcher = SequenceMatcher(None, own, other) if is_old else SequenceMatcher(None, other, own)
     offsets = [0, *accumulate(map(len, own))]
@@ -58,4 +59,4 @@ def _changed_words(line: DiffLine) -> list[tuple[int, int]]:
             changed[-1] = changed[-1][0], end
         elif end > start:
             changed.append((start, end))
-    return changed if shared >= ALIKE * min(len(line.text.strip()), len(line.opposite.strip())) else []
+    return changed if shared >= ALIKE * min(len(line.text.strip()), len(opposite.strip())) else []

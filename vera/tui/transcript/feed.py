@@ -18,6 +18,7 @@ from vera.messages.entries import (
     UserEntry,
 )
 from vera.messages.events import SHELL_CALL_ID, Appended, Changed, Event, Notice, Reloaded, ToolProgress, ToolStarted
+from vera.messages.wording import turn_line
 from vera.text import one_line
 from vera.tui.transcript.blocks import (
     Block,
@@ -30,9 +31,8 @@ from vera.tui.transcript.blocks import (
     UserMessage,
     aside,
     notice,
-    turn_end,
 )
-from vera.tui.transcript.parts import Heading
+from vera.tui.transcript.parts import Heading, Words
 from vera.tui.transcript.welcome import greeting
 
 _ENDINGS = {"interrupted": "Interrupted.", "refused": "The model declined to go on."}
@@ -122,7 +122,7 @@ class Feed:
             case InstructionsEntry():
                 self.add(aside(f"Instructions from {entry.path}"))
             case TurnEndEntry():
-                self.add(turn_end(entry))
+                self.add(Fixed(Words(turn_line(entry), "muted", "─", "faint")))
             case NoticeEntry():
                 self.add(notice(entry.text, entry.level))
 

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
+
+from vera.diffs import DiffLine
 
 LIMIT = 2000  # characters in a part, roughly: drawing one is always quick
 GUTTER = 2
@@ -45,24 +46,17 @@ class Code:
     indent: int = 0
 
 
-class DiffLine(NamedTuple):
-    sign: str  # "+", "-", " ", or a backslash for a remark
-    number: int  # in the old file if the line was removed, else in the new one; 0 shows none
-    text: str
-    opposite: str = ""  # the line that it replaces, or that replaces it
-
-
 @dataclass(frozen=True, slots=True)
 class Diff:
     """Consecutive lines of one hunk."""
 
-    lines: tuple[DiffLine, ...]
+    lines: tuple[tuple[DiffLine, str], ...]  # each with the text that stands opposite it, if any
     path: str
     digits: int  # of the largest line number in the whole diff
 
     @property
     def text(self) -> str:
-        return "\n".join(line.text for line in self.lines)
+        return "\n".join(line.text for line, _ in self.lines)
 
 
 Part = Words | Heading | Prose | Code | Diff

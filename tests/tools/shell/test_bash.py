@@ -11,11 +11,21 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.tools.kit import is_running, pid_in, until
+from vera.config.paths import Paths
+from vera.config.settings import Settings
+from vera.secrets.masking import Masker
 from vera.store.outputs import Outputs
 from vera.text import clean
 from vera.tools.shell import capture
 
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="needs /proc")
+
+
+@pytest.fixture(autouse=True)
+async def _unconfined(kit):
+    kit.permissions.approve_all = True
+    yield
+    kit.runner.close()
 
 
 @pytest.mark.parametrize(
@@ -85,6 +95,7 @@ async def test_a_background_child_neither_holds_up_the_call_nor_dies_of_it(kit):
 async def test_commands_do_not_outlive_vera(kit, ending):
     script = (
         "import asyncio, pathlib, sys; from tests.tools.kit import Kit; kit = Kit(pathlib.Path(sys.argv[1]));"
+        "kit.permissions.approve_all = True;"
         "asyncio.run(kit.run('bash', command='sleep 60 & echo $! > left'));"
         "asyncio.run(kit.run('bash', command='sleep 60 & echo $! > running; wait'))"
     )
@@ -134,7 +145,8 @@ async def test_a_progress_bar_that_never_ends_its_line_leaves_its_last_state(kit
 @settings(derandomize=True, deadline=None)
 @given(st.lists(st.sampled_from(["a", "é", "語", "\n", "\r", "\x1b[31m", "\x1b]0;t\x07"])), st.integers(1, 7))
 def test_where_output_is_split_makes_no_difference(pieces, size):
-    data, captured = "".join(pieces).encode(), capture.Capture(Outputs(Path("unused")))
+    masker = Masker(Settings(Paths.under(Path("unused"))))
+    data, captured = "".join(pieces).encode(), capture.Capture(Outputs(Path("unused")), masker)
     for start in range(0, len(data), size):
         captured.feed(data[start : start + size])
         assert set(captured.news()) <= set("aé語\n")

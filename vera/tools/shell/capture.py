@@ -1,11 +1,14 @@
-"""Output of any size, cleaned as it arrives and held in bounded memory."""
+"""Output of any size, cleaned and masked as it arrives and held in bounded memory."""
 
 import codecs
 from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO
 
+from vera.config.paths import Paths
+from vera.config.settings import Settings
 from vera.messages.tooling import Spill, ToolOutput
+from vera.secrets.masking import Masker
 from vera.store.outputs import Outputs
 from vera.text import clean
 
@@ -15,11 +18,13 @@ _TAIL = 2**18
 _LONGEST_OPEN_LINE = 2**16
 _LONGEST_CODE = 2**12
 _NEWS = 2**13
+_LATEST = 2**15
 
 
 class Capture:
-    def __init__(self, outputs: Outputs) -> None:
+    def __init__(self, outputs: Outputs, masker: Masker | None = None) -> None:
         self._outputs = outputs
+        self._masked = (masker or Masker(Settings(Paths.locate()))).stream()
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
         self._open_line = ""  # not cleaned yet: it may end in half a code, or be redrawn
         self._head: list[str] = []
@@ -40,18 +45,29 @@ class Capture:
         if len(text) - end > _LONGEST_OPEN_LINE:
             end = _before_last_code(text)
         self._open_line = text[end:]
-        self._add(clean(text[:end]))
+        self._add(self._masked.feed(clean(text[:end])))
 
     def news(self) -> str:
         """The latest of what has arrived since the last call, for someone watching."""
         fresh = min(self._size - self._told, _NEWS)
-        open_line = clean(self._open_line[: _before_last_code(self._open_line)])
+        open_line = self._view_of_open_line()
         text = self._tail[len(self._tail) - fresh :] + open_line
         told, self._told, self._told_of_open_line = self._told_of_open_line, self._size, open_line
         return (text[len(told) :] if text.startswith(told) else f"\n{text}")[-_NEWS:]
 
+    def latest(self) -> str:
+        return self._tail[-_LATEST:] + self._view_of_open_line()[-_NEWS:]
+
+    def keep_log(self) -> Path:
+        """Save all output, however little, from its start and as it arrives. OSError if there can be no file."""
+        if self._path is None:
+            self._path, self._file = self._outputs.create()
+            self._save("".join(self._head))
+        return self._path
+
     def finish(self) -> ToolOutput:
-        self._add(clean(self._open_line + self._decoder.decode(b"", final=True)))
+        rest = clean(self._open_line + self._decoder.decode(b"", final=True))
+        self._add(self._masked.feed(rest) + self._masked.finish())
         self._open_line = ""
         self._close_file()
         if self._size <= MEMORY_LIMIT:
@@ -59,6 +75,9 @@ class Capture:
         lines = self._line_ends + (not self._tail.endswith("\n"))
         spill = Spill(str(self._path or ""), self._tail, lines, self._complete)
         return ToolOutput("".join(self._head)[: MEMORY_LIMIT - _TAIL], spill=spill)
+
+    def _view_of_open_line(self) -> str:
+        return self._masked.peek(clean(self._open_line[: _before_last_code(self._open_line)]))
 
     def _add(self, text: str) -> None:
         if not text:
@@ -69,8 +88,8 @@ class Capture:
         self._tail = (self._tail + text)[-_TAIL:]
         if in_memory:
             self._head.append(text)
-        if self._size > MEMORY_LIMIT and self._complete:
-            self._save("".join(self._head) if in_memory else text)
+        if self._complete and (self._file or self._size > MEMORY_LIMIT):
+            self._save(text if self._file else "".join(self._head))
 
     def _save(self, text: str) -> None:
         data, room = text.encode(), FILE_LIMIT - self._saved

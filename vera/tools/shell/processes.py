@@ -4,86 +4,114 @@ Each command leads a session of its own. The watchdog runs this file as a script
 """
 
 import os
+import shutil
 import signal
 import subprocess
 import sys
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from pathlib import Path
+from urllib.parse import quote, unquote
 
 # Keeps the last line it is sent. Its input ends when Vera does, however that happens.
-_WATCHDOG = 'while read -r line; do sessions=$line; done; [ -z "$sessions" ] || exec "$@" $sessions'
+_WATCHDOG = 'while read -r line; do watched=$line; done; [ -z "$watched" ] || exec "$@" $watched'
 
 
-def members(session: int) -> list[int]:
-    """The processes of a session. Where there is no /proc, its first process group, as a negative id."""
-    if not os.path.isdir("/proc/self"):
+def sessions_of(processes: Iterable[int] | None = None) -> dict[int, int]:
+    """The session of each of these processes that still runs, or of every process."""
+    import psutil
+
+    found = {}
+    for process in psutil.pids() if processes is None else processes:
         with suppress(OSError):
-            os.killpg(session, 0)
-            return [-session]
-        return []
-    found = []
-    for name in filter(str.isdecimal, os.listdir("/proc")):
-        with suppress(OSError):
-            if os.getsid(int(name)) == session:
-                found.append(int(name))
+            found[process] = os.getsid(process)
     return found
 
 
-def family(session: int) -> set[int]:
-    """The members of a session, and their descendants that have left it."""
-    found, waiting = {-session}, members(session)
-    while waiting:
-        found.add(process := waiting.pop())
-        with suppress(OSError):
-            for listing in Path(f"/proc/{process}/task").glob("*/children"):
-                waiting += set(map(int, listing.read_text().split())) - found
+def members(sessions: Collection[int]) -> set[int]:
+    return {process for process, session in sessions_of().items() if session in sessions} if sessions else set()
+
+
+def family(*sessions: int) -> set[int]:
+    """The members of these sessions, and their descendants that have left them."""
+    import psutil
+
+    found = members(sessions)
+    for process in list(found):
+        with suppress(psutil.Error):
+            if (member := psutil.Process(process)).ppid() not in found:
+                found.update(child.pid for child in member.children(recursive=True))
     return found
 
 
-def send(processes: set[int], number: signal.Signals) -> None:
+def send(processes: Iterable[int], number: signal.Signals) -> None:
     for process in processes:
         with suppress(OSError):
             os.kill(process, number)
 
 
+def kill(sessions: Collection[int], also: Iterable[int] = ()) -> None:
+    """Stops them first, so that none starts a child that would be missed."""
+    stopped = set(also)
+    send(stopped, signal.SIGSTOP)
+    for _ in range(10):
+        if not (more := family(*sessions) - stopped):
+            break
+        send(more, signal.SIGSTOP)
+        stopped |= more
+    send(stopped, signal.SIGKILL)
+
+
+def remove_folder(folder: Path) -> None:
+    """Also where a command has left folders read-only."""
+    for above, names, _ in os.walk(folder):
+        for inner in (Path(above, name) for name in names):
+            with suppress(OSError):
+                if not inner.is_symlink():
+                    inner.chmod(0o700)
+    shutil.rmtree(folder, ignore_errors=True)
+
+
 class Watchdog:
-    """A small shell, started on first use, that outlives Vera just long enough to end the sessions it was told of."""
+    """A small shell, started on first use, that outlives Vera just long enough to end sessions and remove folders."""
 
     def __init__(self) -> None:
-        self._sessions: set[int] = set()
+        self._watched: set[int | Path] = set()
         self._shell: subprocess.Popen[bytes] | None = None
 
     def wake(self) -> None:
         """Call before starting a command, or it would run unwatched for as long as the shell takes to start."""
         self._tell()
 
-    def watch(self, session: int) -> None:
-        self._sessions.add(session)
+    def watch(self, session_or_folder: int | Path) -> None:
+        self._watched.add(session_or_folder)
         self._tell()
 
-    def release(self, session: int) -> None:
-        self._sessions.discard(session)
+    def release(self, session_or_folder: int | Path) -> None:
+        self._watched.discard(session_or_folder)
         self._tell()
 
     def _tell(self) -> None:
         with suppress(OSError):  # commands still run without a watchdog
             if self._shell is None or self._shell.poll() is not None:
                 self._shell = subprocess.Popen(
-                    ["/bin/sh", "-c", _WATCHDOG, "vera-watchdog", sys.executable, "-IS", __file__],
+                    ["/bin/sh", "-c", _WATCHDOG, "vera-watchdog", sys.executable, "-P", __file__],
                     bufsize=0,
                     stdin=subprocess.PIPE,
                     stdout=subprocess.DEVNULL,
                     stderr=subprocess.DEVNULL,
                     cwd="/",
-                    env={},
+                    env={name: os.environ[name] for name in ("HOME", "PYTHONUSERBASE") if name in os.environ},
                     start_new_session=True,
                 )
             assert self._shell.stdin
-            self._shell.stdin.write(f"{' '.join(map(str, self._sessions))}\n".encode())
+            self._shell.stdin.write(f"{' '.join(quote(str(each)) for each in self._watched)}\n".encode())
 
 
 watchdog = Watchdog()
 
 if __name__ == "__main__":
-    for leader in sys.argv[1:]:
-        send(family(int(leader)), signal.SIGKILL)
+    kill({int(word) for word in sys.argv[1:] if word.isdecimal()})
+    for word in sys.argv[1:]:
+        if word.startswith("/"):
+            remove_folder(Path(unquote(word)))

@@ -1,119 +1,212 @@
-"""Runs commands: their environment, the wait for them, and their end."""
+"""Runs a conversation's commands, in its sandbox where there is one."""
 
 import asyncio
-import shutil
-import signal
-import subprocess
-from functools import cache
+import os
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from vera.config.keys import variables_without_keys
 from vera.config.settings import Settings
+from vera.messages.tooling import WorkMode
 from vera.project import Project
-from vera.tools.action import Progress
+from vera.secrets.masking import Masker
+from vera.text import one_line
+from vera.tools.action import Progress, ToolError
+from vera.tools.permissions.access import Reach
+from vera.tools.sandbox.backend import NoSandbox
+from vera.tools.sandbox.sandbox import Sandbox
+from vera.tools.sandbox.set_aside import SetAside
+from vera.tools.sandbox.toolchains import system_program
 from vera.tools.shell.capture import Capture
-from vera.tools.shell.processes import family, members, send, watchdog
+from vera.tools.shell.command import Command
+from vera.tools.shell.jobs import MOST_JOBS, Job, Jobs
+from vera.tools.shell.processes import members
+from vera.tools.shell.script import launch_of
+from vera.tools.shell.supervisor import Supervisor
 
-_PROGRESS_INTERVAL = 0.05
-_LAST_OUTPUT_GRACE = 0.1
-_CLEAN_UP_GRACE = 0.3
-_LEFTOVER_INTERVAL = 5
+_FIRST_OUTPUT_WAIT = 2
+_EARLY_FAILURE_WAIT = 0.15  # the first output may be the reason why it could not start
+_STOPPED_WORKING = "Not run: the sandbox has stopped working{}. Try again."
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    command: str
+    folder: Path
+    reach: Reach | None  # None for the user's own command
+    outputs: Path  # the saved outputs that it may read
+    timeout: int | None = None
+    background: bool = False
+    unprotected: Sequence[Path] = ()  # files that no checkpoint could bring back
+    protected: Sequence[str] = ()  # files that run or instruct, whatever their names
+
+
+@dataclass(slots=True)
+class Outcome:
+    status: str = ""  # empty if it succeeded, or goes on as a job
+    job: Job | None = None
+    set_aside: list[SetAside] = field(default_factory=list)
 
 
 class CommandRunner:
-    """One for each conversation, shared with its subagents."""
+    """One for each conversation, shared with its subagents. It starts nothing until it is first used."""
 
-    def __init__(self, project: Project, settings: Settings) -> None:
-        self._project = project
-        self._settings = settings
+    def __init__(
+        self,
+        project: Project,
+        settings: Settings,
+        *,
+        notify: Callable[[str], None] = lambda _: None,
+        changed: Callable[[], None] = lambda: None,
+        shown: Callable[[], Sequence[Path]] = tuple,
+    ) -> None:
+        """`shown` gives further folders that commands may read, such as skills."""
+        self._project, self._settings, self._shown = project, settings, shown
+        self._masker = Masker(settings, project)
+        self._notify: Callable[[str], None] = lambda text: notify(self._masker.mask(text))
+        self._changed = changed
+        self.jobs = Jobs(changed)
+        self._supervisor = Supervisor(project, self.jobs, self._notify, changed)
+        self._why_no_sandbox = ""
+        self._has_said_why = False
+        self._failures = 0  # of the sandbox to start a command
 
-    async def run(self, command: str, capture: Capture, progress: Progress, timeout: int | None) -> str:
-        """The command's status line: "" if it succeeded."""
+    def sandbox(self) -> Sandbox | None:
+        """Starts and probes one if need be, and says once why there is none."""
+        sandbox = self._started()
+        if sandbox is None and not self._has_said_why:
+            self._has_said_why = True
+            if not self._project.is_too_wide:  # which has a notice of its own
+                self._notify(f"Commands have no sandbox, so most of them ask: {self._why_no_sandbox}")
+        return sandbox
+
+    @property
+    def is_sandboxed(self) -> bool | None:
+        """None until it is known."""
+        if self._why_no_sandbox:
+            return False
+        return True if self._supervisor.sandbox else None
+
+    def status(self) -> str:
+        sandbox = self._started()
+        return sandbox.backend.name if sandbox else f"none: {self._why_no_sandbox}"
+
+    def _started(self) -> Sandbox | None:
+        supervisor = self._supervisor
+        if supervisor.sandbox and not supervisor.sandbox.backend.is_alive:
+            self._abandon_sandbox()
+        if supervisor.sandbox is None and not self._why_no_sandbox:
+            try:
+                supervisor.sandbox = Sandbox(self._project, self._settings, self._masker, self._shown())
+            except NoSandbox as error:
+                self._why_no_sandbox = str(error)
+            except OSError as error:
+                self._why_no_sandbox = f"it could not be set up ({error})."
+            self._changed()
+        return supervisor.sandbox
+
+    def _abandon_sandbox(self) -> None:
+        self._supervisor.end_sandbox()
+        self._notify("The sandbox stopped working. What ran in it has ended, and its /tmp is gone.")
+
+    def on_host(self, path: Path) -> Path:
+        """Where a path that a command has named really is."""
+        return self._supervisor.sandbox.on_host(path) if self._supervisor.sandbox else path
+
+    def approved_changes(self) -> AbstractContextManager[None]:
+        """What changes in the project meanwhile is not the work of a background command."""
+        return self._supervisor.approved_changes()
+
+    def mode_changed(self, mode: WorkMode) -> None:
+        self._supervisor.mode_changed(mode)
+
+    def open_to_host(self, job: Job, is_opened: bool) -> None:
+        """Let the user's browser reach a job's servers, or stop that."""
+        job.is_opened = is_opened
+        self._supervisor.join_ports()
+
+    async def run(
+        self, request: Request, capture: Capture, progress: Progress, check: Callable[[], None] = lambda: None
+    ) -> Outcome:
+        """`check` is called at the last moment, and raises if the command may no longer run."""
+        reach = request.reach
+        if request.background and len(self.jobs.running) >= MOST_JOBS:
+            raise ToolError(f"Not run: there are {MOST_JOBS} jobs already. Stop one with kill.")
+        if reach and reach.sandboxed and self._supervisor.sandbox:
+            self._supervisor.sandbox.protect(request.protected)
+            await self._supervisor.catch_up()
+        check()
+        with nullcontext() if reach and reach.sandboxed else self.approved_changes():
+            command = self._start(request, capture, progress)
+            outcome = Outcome()
+            try:
+                await self._wait(request, command, outcome)
+            except BaseException:
+                await command.stop()
+                command.end_capture()
+                self._supervisor.report(await self._supervisor.after(command))
+                raise
+        if outcome.job is None:
+            command.end_capture()
+        outcome.set_aside = await self._supervisor.after(command)
+        return outcome
+
+    def _start(self, request: Request, capture: Capture, progress: Progress) -> Command:
+        reach, sandbox = request.reach, self._supervisor.sandbox
+        bash = system_program("bash", self._project) or "/bin/sh"
+        own_shell = os.environ.get("SHELL", "") if reach is None else ""
         variables = variables_without_keys(self._settings.config)
-        return await _Command(command, self._project.folder, variables, capture, progress).finish(timeout)
+        launch = launch_of(request.command, bash, variables, request.folder, own_shell)
+        if reach and reach.sandboxed:
+            if sandbox is None or not sandbox.backend.is_alive:
+                raise ToolError(_STOPPED_WORKING.format(""))
+            launch = sandbox.confine(launch, reach, request.outputs, request.unprotected, self._supervisor.sessions)
+        self._supervisor.join_ports(about_to_run=reach)
+        command = Command(request.command, launch, reach, capture, progress)
+        self._supervisor.add(command)
+        return command
 
+    async def _wait(self, request: Request, command: Command, outcome: Outcome) -> None:
+        if request.background:
+            first = [command.exited, command.has_spoken]
+            await asyncio.wait(first, timeout=_FIRST_OUTPUT_WAIT, return_when=asyncio.FIRST_COMPLETED)
+            await asyncio.wait([command.exited], timeout=_EARLY_FAILURE_WAIT)
+            if process := _goes_on_as(command):
+                outcome.job = Job(process, self._masker.mask(request.command), command.capture.keep_log(), command)
+                command.leave_running()
+                self.jobs.add(outcome.job, request.timeout)
+                return
+        if not (await asyncio.wait([command.exited], timeout=request.timeout))[0]:
+            advice = "pass a larger timeout, or background, if it needs longer"
+            await command.stop(f"timed out after {request.timeout} s and was stopped; {advice}")
+        await command.last_output()
+        outcome.status = command.status
+        if command.report.process is None and command.reach and command.reach.sandboxed and not command.stopped_because:
+            self._give_up_sandbox(one_line(command.capture.latest(), 200))
 
-@cache
-def _shell() -> str:
-    return shutil.which("bash") or "/bin/sh"
+    def _give_up_sandbox(self, error: str) -> None:
+        self._abandon_sandbox()
+        self._failures += 1
+        if self._failures > 1:
+            self._why_no_sandbox = f"it could not start a command ({error})."
+        raise ToolError(_STOPPED_WORKING.format(f" ({error})"))
 
+    def close(self) -> None:
+        """Ends everything that it started, at once."""
+        self.jobs.close()
+        self._supervisor.close()
 
-class _Command:
-    """A running command. Its own session keeps it off the terminal and marks everything that it starts."""
-
-    def __init__(self, command: str, folder: Path, variables: dict[str, str], capture: Capture, progress: Progress):
-        self._loop = asyncio.get_running_loop()
-        self._capture: Capture | None = capture
-        self._progress = progress
-        self._report: asyncio.TimerHandle | None = None
-        self._drained = self._loop.create_future()
-        watchdog.wake()
-        self._process = subprocess.Popen(
-            [_shell(), "-c", command],
-            bufsize=0,
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            cwd=folder,
-            env=variables | {"GIT_EDITOR": "true"},  # an editor would wait until the time-out
-            start_new_session=True,
-        )
-        watchdog.watch(self._process.pid)
-        assert self._process.stdout
-        self._pipe = self._process.stdout
-        self._loop.add_reader(self._pipe, self._read)
-
-    async def finish(self, timeout: int | None) -> str:
-        """Wait for the command, and give its status line: "" if it succeeded."""
-        exited = self._loop.run_in_executor(None, self._process.wait)
+    async def aclose(self) -> None:
         try:
-            if not (await asyncio.wait([exited], timeout=timeout))[0]:
-                await self._stop(exited)
-                return f"[timed out after {timeout} s and was stopped; pass a larger timeout if it needs longer]"
-            await self._last_output()
-        except asyncio.CancelledError:
-            await self._stop(exited)
-            raise
+            await asyncio.gather(*(self.jobs.stop(job, "stopped") for job in self.jobs.running))
         finally:
-            self._capture = None
-            if self._report:
-                self._report.cancel()
-            self._loop.call_later(_LEFTOVER_INTERVAL, _release_when_over, self._process.pid)
-        code = exited.result()
-        return f"[killed by signal {-code}]" if code < 0 else f"[exit {code}]" if code else ""
-
-    async def _last_output(self) -> None:
-        """A child left in the background may hold the pipe open for good, so the wait is short."""
-        if not self._drained.done():
-            await asyncio.wait([self._drained], timeout=_LAST_OUTPUT_GRACE)
-
-    async def _stop(self, exited: asyncio.Future[int]) -> None:
-        """Ask first, so that programs can remove their lock files."""
-        processes = family(self._process.pid)
-        send(processes, signal.SIGTERM)
-        try:
-            await asyncio.wait([exited, self._drained], timeout=_CLEAN_UP_GRACE)
-        finally:
-            send(processes | family(self._process.pid), signal.SIGKILL)
-
-    def _read(self) -> None:
-        if not (data := self._pipe.read(2**16)):
-            self._loop.remove_reader(self._pipe)
-            self._pipe.close()
-            self._drained.set_result(None)
-        elif self._capture:  # later output is still read, or a background child would block on it
-            self._capture.feed(data)
-            self._report = self._report or self._loop.call_later(_PROGRESS_INTERVAL, self._tell, self._capture)
-
-    def _tell(self, capture: Capture) -> None:
-        self._report = None
-        if news := capture.news():
-            self._progress(news)
+            self.close()
 
 
-def _release_when_over(session: int) -> None:
-    """Background children live on until Vera exits. An ended session is forgotten before its id can be reused."""
-    if members(session):
-        asyncio.get_running_loop().call_later(_LEFTOVER_INTERVAL, _release_when_over, session)
-    else:
-        watchdog.release(session)
+def _goes_on_as(command: Command) -> int | None:
+    """The process id of a background command that has not ended."""
+    if command.exited.done() and (command.exited.result() or not members({command.session})):
+        return None
+    return command.report.process

@@ -1,0 +1,36 @@
+"""A process that is yet to be started."""
+
+import os
+import subprocess
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from vera.tools.shell.processes import watchdog
+
+
+@dataclass(frozen=True, slots=True)
+class Launch:
+    words: Sequence[str]
+    variables: dict[str, str]
+    descriptors: tuple[int, ...] = ()  # handed over to it
+
+    def start(self, stdin: int) -> "subprocess.Popen[bytes]":
+        """Its own session keeps it off the terminal and marks what it starts. Release that from the watchdog later."""
+        watchdog.wake()
+        try:
+            process = subprocess.Popen(
+                self.words,
+                bufsize=0,
+                stdin=stdin,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT,
+                cwd="/",
+                env=self.variables,
+                pass_fds=self.descriptors,
+                start_new_session=True,
+            )
+        finally:
+            for descriptor in self.descriptors:
+                os.close(descriptor)
+        watchdog.watch(process.pid)
+        return process

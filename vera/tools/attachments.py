@@ -133,6 +133,7 @@ def _is_picture_path(word: str) -> bool:
 
 
 def _words(text: str) -> Iterator[tuple[bool, str]]:
-    """Each word or quotation, and whether an @ marks it."""
+    """What may be a path, and whether an @ marks it."""
     for at, double, single, bare, lines in _WORD.findall(text):
-        yield bool(at), (double or single or re.sub(r"\\(.)", r"\1", bare)) + lines
+        if at or (double or single or bare).startswith(_PATH_STARTS):
+            yield bool(at), (double or single or re.sub(r"\\(.)", r"\1", bare)) + lines

@@ -134,3 +134,9 @@ def test_any_text_is_applied_or_refused_and_adds_only_what_it_says(lines, text):
     body = "\n".join(["*** Update File: a", *lines])
     with suppress(ToolError):
         assert set(patched(text, body)) <= set(text + body)
+
+
+async def test_a_file_that_a_patch_made_may_be_overwritten_but_not_one_that_it_moved(kit, model, before):
+    await model("apply_patch", input=patch("*** Add File: b\n+b\n*** Add File: c\n+c"))
+    await model("apply_patch", input=patch("*** Update File: a\n*** Move to: moved"))
+    assert [(await model("write", path=name, content="x")).is_error for name in ("b", "moved")] == [False, True]

@@ -25,6 +25,7 @@ async def test_an_edit_is_shown_as_a_diff_and_answered_in_a_line(kit):
         ("import os\n\ndef go():\n\treturn 1\n", "def go():\n\treturn 2", "", "line 3:\ndef go():\n\treturn 1"),
         ("one\n", "something else", "", "read the file again"),
         ("x = 2\n", "x = 1", "x = 2", "already holds"),
+        ("a\nb\n", r"a\nb", "c", "a backslash and an n"),
         ("one\n", "", "x", "give a line next to it"),
         ("one\n", "one", "one", "the same"),
         (b"one\0", "one", "two", "binary"),

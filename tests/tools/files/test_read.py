@@ -1,6 +1,5 @@
 import hashlib
 import os
-import subprocess
 
 import pytest
 
@@ -101,8 +100,6 @@ async def test_other_agents_names_are_taken_as_meant(kit, tool, arguments, text)
 
 
 async def test_a_file_that_lies_in_another_folder_is_pointed_to(kit):
-    subprocess.run(["git", "init", "-q", kit.folder], check=True)
-    kit.project = kit.project.around(kit.folder)
-    kit.open()
     kit.file("src/app/main.py")
     assert "Did you mean src/app/main.py?" in (await kit.run("read", path="main.py")).text
+    assert "The files here are src/app/main.py." in (await kit.run("read", path="program.c")).text

@@ -109,6 +109,7 @@ async def test_grep_gives_each_matching_line_once_under_its_file_and_counts_what
         ({"pattern": "[ad]", "-C": 1, "-n": True, "output_mode": "content"}, "a.py 1:a 2-b 3-c 4:d 5-e"),
         ({"pattern": "C", "-i": True, "-A": 1}, "a.py 3:c 4-d"),
         ({"pattern": "c", "-B": 1, "type": "py"}, "a.py 2-b 3:c"),
+        ({"pattern": "c", "path": "*.py"}, "a.py 3:c"),
         ({"pattern": "c", "type": "rust"}, "No matches."),
         ({"pattern": "c", "include": "*.md"}, "No matches."),
         ({"pattern": ".", "literal": True}, "No matches."),
@@ -188,3 +189,13 @@ async def test_a_bad_search_is_explained(kit, arguments, said):
     kit.file("a", "a" * 200 + "b")
     output = await kit.run("grep", **arguments)
     assert output.is_error and said in output.text
+
+
+async def test_a_tracked_folder_that_has_become_a_link_out_of_the_project_is_not_searched(kit):
+    kit.file("docs/notes", "token")
+    git(kit.folder, "init")
+    git(kit.folder, "add", ".")
+    (kit.folder / "docs").rename(kit.root / "outside")
+    (kit.folder / "docs").symlink_to("../outside")
+    output = await kit.run("grep", pattern="token")
+    assert output.text == "No matches." and "1 file needing approval" in output.status

@@ -5,6 +5,7 @@ import os
 import stat
 from dataclasses import replace
 from functools import partial
+from itertools import islice
 from pathlib import Path
 
 from pydantic import AliasChoices, Field
@@ -98,7 +99,7 @@ def _changes(workspace: Workspace, section: Section, target: Target, destination
 def _asking(changes: list[Change], start: int) -> Action:
     """The user is asked about one file after another, and nothing changes before the last yes."""
     subject = ", ".join(change.target.name for change in changes)
-    asking = [index for index in range(start, len(changes)) if changes[index].question()]
+    asking = list(islice((index for index in range(start, len(changes)) if changes[index].question()), 2))
     question = changes[asking[0]].question() if asking else None
     if len(asking) <= 1:
         return Action(lambda _: _apply(changes), "changed", subject, question)

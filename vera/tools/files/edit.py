@@ -139,10 +139,7 @@ class _Edit:
         first = next(runs_of(old, lines, str.strip), None) if self.old.strip() else None
         found = [] if first is None else lines[first : first + len(old)]
         if not found or (wanted := fitted(old, new, found)) is None:
-            done = (
-                ' The file already holds "new": it may need no edit.' if self.new.strip() and self.new in text else ""
-            )
-            raise ToolError(f'"old" was not found.{done} {closest(text, self.old)}')
+            raise ToolError(f'"old" was not found. {self._likely_cause(text)}{closest(text, self.old)}')
         if wanted == found:
             raise ToolError(
                 f'The file differs from "old" in whitespace, and needs no such edit. {closest(text, self.old)}'
@@ -152,3 +149,11 @@ class _Edit:
             passage += "\n"
         self.remark = '; "old" differed from the file in whitespace, and "new" was indented to fit'
         return self._at(text, place, passage, "\n".join(wanted))
+
+    def _likely_cause(self, text: str) -> str:
+        if r"\n" in self.old and self.old.replace(r"\n", "\n") in text:
+            return "It has a backslash and an n where the file has a line end. "
+        new = self.new.strip().split("\n")
+        if any(new) and next(runs_of(new, text.split("\n"), str.strip), None) is not None:
+            return 'The file already holds "new", so it may need no edit. '
+        return ""

@@ -14,6 +14,7 @@ from vera.tools.action import Action, ToolError, in_thread
 from vera.tools.files.content import shown
 from vera.tools.files.lines import around
 from vera.tools.files.paths import PathArgument, missing, some_of
+from vera.tools.files.patterns import split_glob
 from vera.tools.files.search import Hits, Search
 from vera.tools.tool import Arguments, Count, Tool
 from vera.tools.workspace import Target, Workspace
@@ -60,6 +61,9 @@ class GrepArguments(Arguments):
 
 
 def _prepare(workspace: Workspace, arguments: GrepArguments) -> Action:
+    if "*" in arguments.path and not arguments.glob:  # as a shell would take it
+        folder, glob = split_glob(arguments.path)
+        arguments = arguments.model_copy(update={"path": folder, "glob": glob})
     pattern, root = arguments.pattern, workspace.locate(arguments.path or ".")
     if len(pattern) > PATTERN_LIMIT or "\0" in pattern:
         raise ToolError(f"A pattern may have up to {PATTERN_LIMIT:,} characters, and no NUL.")
@@ -102,6 +106,8 @@ def _grep(workspace: Workspace, root: Target, arguments: GrepArguments, stopped:
         raise ToolError(f"The pattern is not a valid regex: {problem}. Escape literal ( [ {{ * + ? with \\.")
     if problem:
         notes.append("the pattern is not a valid regex, so it was taken as plain text")
+    if not rows and r"\|" in arguments.pattern:
+        notes.append(r"\| is a literal bar here; for alternatives write a|b")
     for why, files in search.passed_over.items():
         notes.append(f"passed over {plural(len(files), 'file')} {why}, such as {files[0]}")
     status = encodable(" ".join(f"[{note}]" for note in notes))

@@ -26,9 +26,10 @@ def check_seen_whole(log: Sequence[Entry], target: Target, digest: str) -> None:
         elif entry.effect == "changed":
             for change in entry.changes:
                 if (change.path, change.after) == (str(target.path), digest):
-                    if entry.whole or change.before is None:
+                    may_be_a_move = any(other.after is None for other in entry.changes)
+                    if entry.whole or (change.before is None and not may_be_a_move):
                         return
-                    digest, parts = change.before, []
+                    digest, parts = change.before or "none", []
                 elif change.path == str(target.path) and not parts:
                     problem = "has changed since you last saw it. Read it again"
         elif entry.effect == "read" and entry.subject == target.name and (replied is None or entry.id < replied):

@@ -2,7 +2,6 @@
 
 import os
 from difflib import get_close_matches
-from itertools import islice
 from typing import Annotated
 
 from pydantic import AliasChoices, Field
@@ -15,6 +14,7 @@ from vera.tools.workspace import Target, Workspace
 _NAMES = ("path", "file_path", "filePath", "filepath", "absolute_path", "file", "filename", "dir_path", "directory")
 _COMPARED = 1000
 _SUGGESTED = 3
+_FEW_FILES = 20
 _IN_A_GIST = 5
 
 PathArgument = Annotated[str, Field(validation_alias=AliasChoices(*_NAMES))]
@@ -38,14 +38,19 @@ def check_project_is_there(workspace: Workspace, target: Target) -> None:
 
 
 def missing(workspace: Workspace, target: Target) -> str:
-    """Suggests a neighbour with a similar name, or else files of that name elsewhere in the working folder."""
+    """Suggests files of that name elsewhere, a neighbour with a similar name, or all the files of a small project."""
     check_project_is_there(workspace, target)
     name, parent = target.path.name, target.path.parent
-    neighbours = os.listdir(parent) if parent.is_dir() else []
-    similar = get_close_matches(name, [other for other in neighbours[:_COMPARED] if other != name], 1, 0.75)
-    found = [os.path.join(os.path.dirname(target.name), other) for other in similar]
-    if workspace.project.is_repository:  # any other folder may be too large to list for a hint
-        namesakes = (path for path in list_files(workspace.folder) if f"/{path}".endswith(f"/{name}"))
-        found = list(islice((path for path in namesakes if path != target.name), _SUGGESTED)) or found
-    hint = f"Did you mean {' or '.join(found)}?" if found else "glob lists the files."
+    listed = [] if workspace.project.is_too_wide else list_files(workspace.folder)
+    files = [path for path in listed if path != target.name]
+    neighbours = [other for other in os.listdir(parent)[:_COMPARED] if other != name] if parent.is_dir() else []
+    similar = [path for path in files if f"/{path}".endswith(f"/{name}")][:_SUGGESTED] or [
+        os.path.join(os.path.dirname(target.name), other) for other in get_close_matches(name, neighbours, 1, 0.75)
+    ]
+    if similar:
+        hint = f"Did you mean {' or '.join(similar)}?"
+    elif 0 < len(files) <= _FEW_FILES:
+        hint = f"The files here are {', '.join(files)}."
+    else:
+        hint = "glob lists the files."
     return encodable(f"{target.name} does not exist. {hint}")

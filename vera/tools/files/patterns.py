@@ -18,7 +18,8 @@ _Part = re.Pattern[str] | None  # None is **
 def split_glob(pattern: str) -> tuple[str, str]:
     """The folder that a pattern names outright, and the rest of it. A folder alone stands for all that is in it."""
     start = fixed[0] if (fixed := _FIXED_START.match(pattern)) else ""
-    return start, pattern[len(start) :] or "**"
+    rest = pattern[len(start) :]
+    return start, "**" if rest in ("", ".") else rest
 
 
 def matching(pattern: str, paths: list[str], *, anywhere: bool) -> list[str]:

@@ -13,7 +13,7 @@ from typing import Generic, NamedTuple, TypeVar
 from vera.tools.files.lines import around
 
 T = TypeVar("T")
-_Needles = tuple[bytes, ...]
+_Needles = frozenset[bytes]
 
 _MOST_WORDS = 12
 _PASSAGE_BYTES = 8192
@@ -67,9 +67,10 @@ class Ranking(Generic[T]):
         # Each word, then the pieces of those like `load_config`. A word of symbols alone is dropped.
         words = [self._fold(word.encode()).strip() for word in query.split()[:100]]
         self.terms = list(dict.fromkeys(filter(None, [*words, *b" ".join(words).split()])))[:_MOST_WORDS]
-        self._stems = list(dict.fromkeys(_ENDING.sub(b"", term) for term in self.terms))
-        self._wholes = [(_ENDING.sub(b"", term), b" %b " % term) for term in self.terms]
-        self._phrase = self._fold(query.encode()).strip() if len(words) > 1 else b""
+        needles = [*(_ENDING.sub(b"", term) for term in self.terms), *(b" %b " % term for term in self.terms)]
+        needles += [self._fold(query.encode()).strip()] if len(words) > 1 and self.terms else []
+        needles = sorted(dict.fromkeys(needles), key=len)
+        self._needles = [(needle, {part for part in needles if part != needle and part in needle}) for needle in needles]
         self._groups: defaultdict[tuple[_Needles, int], list[_Passage[T]]] = defaultdict(list)
         self._alike: Counter[_Needles] = Counter()  # how many passages hold just these
         self._added = 0
@@ -81,15 +82,13 @@ class Ranking(Generic[T]):
         return b" %b " % data.translate(_FOLDED)
 
     def _held(self, data: bytes) -> _Needles:
-        """Testing for a needle, unlike counting it, stops at its first place: a common word costs next to nothing."""
+        """Finding a common needle costs next to nothing, and a long one is looked for only where its parts are."""
         find = self._fold(data).find
-        stems = [stem for stem in self._stems if find(stem) >= 0]
-        if not stems:
-            return ()
-        held = stems + [whole for stem, whole in self._wholes if stem in stems and find(whole) >= 0]
-        if self._phrase and len(stems) == len(self._stems) and find(self._phrase) >= 0:
-            held.append(self._phrase)
-        return tuple(held)
+        held: set[bytes] = set()
+        for needle, parts in self._needles:
+            if parts <= held and find(needle) >= 0:
+                held.add(needle)
+        return frozenset(held)
 
     def add(self, source: T, block: bytes, offset: int = 0, favoured: int = 0) -> None:
         """`favoured` counts the reasons to prefer this block."""
@@ -118,7 +117,7 @@ class Ranking(Generic[T]):
             return -score(line.held, line.passage.held, line.passage.favoured), line.passage.order
 
         chosen = islice(_varied(sorted((line for line in lines if line.held), key=rank)), self._wanted)
-        return [self._hit(line, max(line.held, key=weights.__getitem__)) for line in chosen]
+        return [self._hit(line, max(sorted(line.held), key=weights.__getitem__)) for line in chosen]
 
     def _best_passages(self, weights: dict[bytes, float]) -> Iterator[_Passage[T]]:
         def score(group: tuple[_Needles, int]) -> float:

@@ -70,7 +70,9 @@ class Ranking(Generic[T]):
         needles = [*(_ENDING.sub(b"", term) for term in self.terms), *(b" %b " % term for term in self.terms)]
         needles += [self._fold(query.encode()).strip()] if len(words) > 1 and self.terms else []
         needles = sorted(dict.fromkeys(needles), key=len)
-        self._needles = [(needle, {part for part in needles if part != needle and part in needle}) for needle in needles]
+        self._needles = [
+            (needle, {part for part in needles if part != needle and part in needle}) for needle in needles
+        ]
         self._groups: defaultdict[tuple[_Needles, int], list[_Passage[T]]] = defaultdict(list)
         self._alike: Counter[_Needles] = Counter()  # how many passages hold just these
         self._added = 0

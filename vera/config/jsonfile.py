@@ -44,6 +44,8 @@ def _cause(error: json.JSONDecodeError) -> str:
     rest = error.doc[error.pos :]
     if rest.startswith("#"):
         return "a comment starts with //, not #"
+    if rest.startswith("```"):
+        return "remove the lines of ``` around the JSON"
     if rest.startswith("/*"):
         return "this comment has no */ to end it"
     if rest.startswith(("'", "“", "”")):

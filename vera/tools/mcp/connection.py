@@ -2,6 +2,7 @@
 
 import asyncio
 import importlib
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from typing import TYPE_CHECKING
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
 
 START_SECONDS = 30
 _HEAD_START = 1
+_ROOTS_SECONDS = 0.3  # a server never says when it has taken its roots in, and until then it refuses their files
 
 
 class Connection:
@@ -26,6 +28,7 @@ class Connection:
         self.client: Client | None = None  # set once the server has answered
         self.problem = ""  # why it is over
         self._on_failure = on_failure
+        self._ready_at = 0.0
         self._needed = asyncio.Event()
         self._settled = asyncio.Event()  # it is connected, or never will be
         self._over = asyncio.Event()
@@ -35,6 +38,7 @@ class Connection:
         """Wait until there is a client or a problem."""
         self._needed.set()
         await self._settled.wait()
+        await asyncio.sleep(max(self._ready_at - time.monotonic(), 0))
 
     def fail(self, reason: str) -> None:
         if not self.problem:
@@ -80,6 +84,7 @@ class Connection:
     async def _list_roots(self, context: object) -> "ListRootsResult":
         from mcp.types import ListRootsResult
 
+        self._ready_at = time.monotonic() + _ROOTS_SECONDS
         roots = [{"uri": root.as_uri(), "name": root.name} for root in self.connector.roots()]
         return ListRootsResult.model_validate({"roots": roots})
 

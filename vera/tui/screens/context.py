@@ -11,13 +11,14 @@ from textual.content import Content
 
 from vera.agent.session import Session
 from vera.context.report import Row
+from vera.messages.wording import dollars
 from vera.text import one_line
 from vera.tui.screens import charts
 from vera.tui.screens.base import bind
 from vera.tui.screens.page import PageScreen
 from vera.tui.screens.picker import Picker
 from vera.tui.screens.widgets import Drawn
-from vera.tui.text import MUTED, NOTHING, cell, dollars, lines, plain, spread
+from vera.tui.text import MUTED, NOTHING, cell, lines, plain, spread
 
 INSTRUCTIONS = "Instructions"
 GAP = 3

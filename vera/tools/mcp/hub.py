@@ -85,7 +85,7 @@ class McpHub:
         async def call(progress: Progress) -> ToolOutput:
             definition = _named(server, await server.tools(), tool)
             result = await server.call(tool, json.loads(shown), progress)
-            output = await asyncio.to_thread(to_output, result, workspace.conversation.outputs)
+            output = await asyncio.to_thread(to_output, result, workspace.conversation.outputs, workspace.masker)
             if output.is_error and _lacks_arguments(definition, arguments or {}):
                 output = replace(output, text=f"{output.text}\n\n{_describe(server, definition)}")
             return replace(output, server=server.name)

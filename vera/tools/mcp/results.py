@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from vera.messages.tooling import ToolOutput
+from vera.secrets.masking import Masker
 from vera.store.outputs import Outputs
 from vera.text import encodable
 from vera.tools.action import ToolError
@@ -18,7 +19,7 @@ if TYPE_CHECKING:
 _CHUNK = 2**16
 
 
-def to_output(result: "CallToolResult", outputs: Outputs) -> ToolOutput:
+def to_output(result: "CallToolResult", outputs: Outputs, masker: Masker) -> ToolOutput:
     """Blocks while it scales images and saves a large text."""
     texts, images = [], []
     for block in result.content:
@@ -32,7 +33,7 @@ def to_output(result: "CallToolResult", outputs: Outputs) -> ToolOutput:
             texts.append("[an image that could not be opened]")
     if not texts and result.structured_content is not None:
         texts.append(json.dumps(result.structured_content, ensure_ascii=False))
-    capture, text = Capture(outputs), "\n".join(texts) or "(no output)"
+    capture, text = Capture(outputs, masker), "\n".join(texts) or "(no output)"
     for start in range(0, len(text), _CHUNK):
         capture.feed(encodable(text[start : start + _CHUNK]).encode())
     return replace(capture.finish(), is_error=bool(result.is_error), images=tuple(images))

@@ -7,6 +7,7 @@ from hypothesis import HealthCheck
 from hypothesis import settings as hypothesis_settings
 
 from tests.support.server import StrictServer
+from tests.support.talk import heard
 from vera.agent.session import Session
 from vera.config.paths import Paths
 from vera.config.settings import Settings
@@ -63,11 +64,12 @@ def serve(stack, home):
 def open_session(stack, home, folder):
     """A started session on the config.json in `home`. It approves everything unless told otherwise."""
 
-    async def open_session(*, resume=False, approve_all=True, **options):
-        session = Session(Settings(Paths.under(home)), folder, approve_all=approve_all, **options)
+    async def open_session(*, resume=False, approve_all=True, within=folder, **options):
+        session = Session(Settings(Paths.under(home)), within, approve_all=approve_all, **options)
         stack.push_async_callback(session.aclose)
         if resume:
             session.resume(session.store.find())
+        session.notices = heard(session)
         await session.start()
         return session
 

@@ -11,7 +11,7 @@ import pytest
 
 from tests.support.process import finish, start, vera
 from tests.support.server import Canned
-from tests.support.talk import summaries, talker
+from tests.support.talk import summaries, talker, write
 
 
 def wait_until(condition):
@@ -35,7 +35,13 @@ def test_the_answer_alone_is_on_stdout_and_free_of_terminal_codes(serve, folder)
 def test_jsonl_gives_every_entry(serve, folder):
     serve([Canned(calls=[("glob", {"pattern": "*"})]), "Hello."])
     _, out, _ = vera(folder, "-p", "hi", "--output-format", "jsonl")
-    assert [json.loads(line)["type"] for line in out.splitlines()] == ["user", "assistant", "result", "assistant"]
+    assert [json.loads(line)["type"] for line in out.splitlines()] == [
+        "user",
+        "assistant",
+        "result",
+        "assistant",
+        "turn_end",
+    ]
 
 
 def test_continue_and_a_preview_that_applies_nothing(serve, folder):
@@ -70,7 +76,7 @@ def test_the_example_configuration_loads(home, folder):
         example["providers"]["local"]["base_url"] = f"http://127.0.0.1:{closed.getsockname()[1]}/v1"
         (home / "config.json").write_text(json.dumps(example))
         status, out, _ = vera(folder, "-p", "/settings")
-    assert status == 0 and out.splitlines()[0].split() == ["Context", "limit", "32k", "set", "live"]
+    assert status == 0 and out.splitlines()[0].split() == ["Context", "limit", "32k", "tokens", "set", "live"]
 
 
 @pytest.mark.parametrize(
@@ -82,6 +88,10 @@ def test_the_example_configuration_loads(home, folder):
         (["-c", "-p", "hi"], "no conversation"),
         (["-p", "/compact --threshold 20"], "50 to 95"),
         ([], "needs a terminal"),
+        (["-p"], "needs a message"),
+        (["-p", "hi", "--max-steps", "0"], "positive whole number"),
+        (["-p", "hi", "--max-cost", "nan"], "positive number"),
+        (["--acp"], "for an editor"),
     ],
 )
 def test_bad_usage_exits_with_2_and_names_the_cause(folder, arguments, cause):
@@ -136,3 +146,40 @@ def test_a_short_turn_loads_neither_the_screen_nor_the_token_table(serve, folder
     serve(["Hello."])
     _, _, imports = vera(folder, "-p", "hi", env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"})
     assert "httpx" in imports and not any(heavy in imports for heavy in ("textual", "tiktoken", "PIL", "genai_prices"))
+
+
+def test_piped_text_alone_is_the_message_and_attaches_nothing(serve, folder):
+    server = serve(["Hello."])
+    (folder / "notes").write_text("PRIVATE")
+    assert finish(start(folder, "-p", stdin=subprocess.PIPE), "hi @notes\n")[:2] == (0, "Hello.\n")
+    assert server.requests[0].last.text == "hi @notes"
+
+
+def test_the_message_may_come_after_other_flags(serve, folder):
+    server = serve(["Hello."])
+    assert vera(folder, "-p", "--yes", "hi")[0] == 0 and server.requests[0].last.text == "hi"
+
+
+def test_a_silent_stdin_is_named_while_it_is_waited_for(serve, folder):
+    serve(["Hello."])
+    process = start(folder, "-p", "hi", stdin=subprocess.PIPE)
+    assert "Waiting for piped input" in process.stderr.readline()
+    assert finish(process, "")[:2] == (0, "Hello.\n")
+
+
+def test_each_refusal_is_named_and_each_change_counted(serve, folder):
+    serve([write("a.txt", "b.txt"), "Done."] * 2)
+    _, _, err = vera(folder, "-p", "go")
+    assert [("a.txt" in line, "b.txt" in line) for line in err.splitlines()] == [(True, False), (False, True)]
+    assert "2 files changed, +2 −0" in vera(folder, "--mode", "edits", "-p", "go")[2]
+
+
+def test_no_answer_is_a_failure(serve, folder):
+    serve(["", ""])
+    assert vera(folder, "-p", "hi")[:2] == (1, "")
+
+
+def test_a_latin_1_terminal_gets_the_answer(serve, folder):
+    serve(["Fini ✓ é"])
+    variables = os.environ | {"PYTHONIOENCODING": "latin-1"}
+    assert vera(folder, "-p", "hi", env=variables, encoding="latin-1")[:2] == (0, "Fini ? é\n")

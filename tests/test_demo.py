@@ -6,6 +6,7 @@ async def test_the_tour_shows_a_cap_a_trim_a_summary_and_the_wall_and_leaves_not
     tour, said = Tour(pace=0), []
     session = tour.open_session()
     session.listeners.append(lambda event: isinstance(event, Notice) and said.append(event.text))
+    await session.start()
     await tour.play(session.send)
     assert [text.split()[0] for text in said] == ["Demo.", "Cap:", "Trim:", "Summary:", "The", "Your"]
     assert "the wall" in said[-2] and not any(entry.type == "notice" for entry in session.conversation.live)

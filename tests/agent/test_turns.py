@@ -1,21 +1,30 @@
 import asyncio
+import os
 import threading
 from itertools import pairwise
 
 import pytest
 
 from tests.support.server import Canned
-from tests.support.talk import SUMMARY, chat, compactions, is_summary, notices, prose, reader, shared_prefix, talker
+from tests.support.talk import (
+    SUMMARY,
+    chat,
+    compactions,
+    is_summary,
+    notices,
+    prose,
+    reader,
+    run,
+    shared_prefix,
+    talker,
+    write,
+)
 from vera.commands.registry import run_command
 from vera.errors import ConfigError
 from vera.messages.chat import TextDelta
 from vera.messages.entries import AssistantEntry
-from vera.messages.events import Notice, ToolProgress, ToolStarted
+from vera.messages.events import Appended, Notice, ToolProgress, ToolStarted
 from vera.messages.tooling import Decision, Prompt
-
-
-def run(*commands):
-    return Canned(calls=[("bash", {"command": command}) for command in commands])
 
 
 async def interrupt(session, text, when):
@@ -26,10 +35,10 @@ async def interrupt(session, text, when):
     assert turn.cancelled() and session.activity == "idle"
 
 
-async def test_the_first_request_is_within_1400_tokens(serve, open_session):
+async def test_the_first_request_is_within_1100_tokens(serve, open_session):
     server = serve(["Hello."])
     await chat(await open_session(), 1)
-    assert server.requests[0].tokens <= 1400 and {"task", "recall"} <= server.requests[0].tools.keys()
+    assert server.requests[0].tokens <= 1100 and {"task", "recall"} <= server.requests[0].tools.keys()
 
 
 async def test_every_call_of_an_interrupted_batch_gets_a_result(serve, open_session, folder):
@@ -63,22 +72,16 @@ async def test_the_models_mistakes_go_back_to_the_model(serve, open_session, rep
     assert advice in server.requests[-1].last.text and not server.invalid
 
 
-async def test_a_model_that_repeats_a_failing_call_is_stopped(serve, open_session):
-    serve(lambda _: run("false"))
-    session = await open_session()
-    assert not await session.send("go") and "same failing call" in notices(session)[-1]
-
-
 async def test_approvals_never_change_what_was_already_sent(serve, open_session, folder):
     asked, answers = [], [Decision("always"), Decision("no", "use the editor")]
 
     async def approver(approval):
-        asked.append(approval.detail)
+        asked.append(approval.title)
         return answers.pop(0)
 
-    server = serve([run("ls ."), run("ls -a"), run("echo hi > note.txt"), "Done.", "Hello."])
+    server = serve([write("a"), write("b"), write("AGENTS.md"), "Done.", "Hello."])
     await chat(await open_session(approver=approver, approve_all=False), 2)
-    assert asked == ["ls .", "echo hi > note.txt"] and not (folder / "note.txt").exists()
+    assert asked == ["Create a", "Create AGENTS.md"] and not (folder / "AGENTS.md").exists()
     assert "use the editor" in server.requests[-1].text
     assert all(shared_prefix(*pair) for pair in pairwise(server.requests))
 
@@ -107,6 +110,28 @@ async def test_a_shell_command_is_seen_with_the_next_message(serve, open_session
     assert not server.requests
     await chat(session, 1)
     assert "42" in server.requests[0].messages[0].text
+
+
+async def test_a_shell_command_runs_during_a_turn_and_joins_at_the_next_step(serve, open_session):
+    server = serve([run("until [ -e done ]; do sleep 0.05; done; sleep 0.3"), "Done."])
+    session = await open_session()
+    started = asyncio.Event()
+    session.listeners.append(lambda event: isinstance(event, ToolStarted) and started.set())
+    session.submit(Prompt("go"))
+    await asyncio.wait_for(started.wait(), 20)
+    session.submit_shell("echo $((6 * 7)); touch done")
+    await asyncio.wait_for(session.until_idle(), 20)
+    assert "42" in server.requests[-1].last.text and not server.invalid
+
+
+async def test_a_turn_ends_with_what_really_changed_and_is_synced(serve, open_session, monkeypatch):
+    serve(["I changed everything.", write("a", content="1\n2\n"), run("echo 3 > b"), "Done."])
+    session = await open_session()
+    synced, fsync = [], os.fsync
+    monkeypatch.setattr(os, "fsync", lambda file: (synced.append(len(session.conversation.entries)), fsync(file)))
+    await chat(session, 2)
+    ends = [entry for entry in session.conversation.live if entry.type == "turn_end"]
+    assert [(end.files, end.added) for end in ends] == [(0, 0), (2, 3)] and {end.id for end in ends} <= set(synced)
 
 
 async def test_with_no_model_nothing_is_stored(open_session):
@@ -155,14 +180,14 @@ async def test_rewind_crosses_a_compaction_and_undoes_only_untouched_files(serve
     await chat(session, 5)
     await run_command(session, "/compact")
     (folder / "b").write_text("mine")
-    report = session.rewind(session.rewind_points()[1].id, undo_files=True)
+    report = await session.rewind(session.rewind_points()[1].id, undo_files=True)
     await session.send("another way")
     assert [message.text[:19] for message in server.requests[-1].messages] == [
         "message 0.",
         "Answer to message 0",
         "another way",
     ]
-    assert not (folder / "a").exists() and (folder / "b").read_text() == "mine" and "commands" in report
+    assert not (folder / "a").exists() and (folder / "b").read_text() == "mine" and "b" in report
 
 
 class TestSubagents:
@@ -189,6 +214,13 @@ class TestSubagents:
         await chat(session, 1)
         assert server.requests[-1].last.text == "The answer."
         assert session.context.request_tokens() < 2000 and session.spend().input > 150_000
+
+    async def test_they_get_the_pins_and_the_users_words(self, serve, open_session):
+        server = serve(self.delegating(lambda _: "The answer."))
+        session = await open_session()
+        session.context.pin("Never use tabs")
+        assert await session.send("Keep to Python 3.9")
+        assert "Never use tabs" in server.requests[1].system and "Python 3.9" in server.requests[1].system
 
     async def test_they_compact_and_still_inherit_permissions(self, serve, open_session, folder):
         def child(seen):
@@ -227,9 +259,9 @@ class TestSubagents:
         write = Canned(calls=[("write", {"path": "made", "content": "x"})])
         serve(self.delegating(lambda seen: Canned(hold=threading.Event()) if seen.last.role == "tool" else write))
         session = await open_session()
-        await interrupt(session, "go", lambda _: session.changes_since(1))
-        assert (folder / "made").exists() and "interrupted" in session.conversation.live[-1].text
-        session.rewind(1, undo_files=True)
+        await interrupt(session, "go", lambda event: isinstance(event, Appended) and event.entry.type == "change")
+        assert (folder / "made").exists() and "interrupted" in session.conversation.live[-2].text
+        await session.rewind(1, undo_files=True)
         assert not (folder / "made").exists()
 
 
@@ -264,6 +296,6 @@ class TestImages:
 
         server = serve(answer, window=8192)
         session = await open_session()
-        assert await session.send("Look at @0.png") and isinstance(session.conversation.live[-1], AssistantEntry)
+        assert await session.send("Look at @0.png") and isinstance(session.conversation.live[-2], AssistantEntry)
         assert server.requests[0].images and not server.requests[-1].images
         assert "Look at @0.png" in server.requests[-1].text

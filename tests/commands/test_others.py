@@ -42,7 +42,7 @@ async def test_items_can_be_pinned_or_trimmed_by_hand(serve, open_session, folde
     session = await open_session()
     await chat(session, 2)
     session.context.toggle_pin(3)
-    session.context.trim_item(7)
+    session.context.trim_item(8)
     await chat(session, 1)
     assert "START3\n" not in server.requests[-1].text
     await chat(session, 15)
@@ -74,9 +74,10 @@ async def test_the_failure_report_holds_no_key_and_no_conversation(serve, open_s
 
 
 async def test_a_mistyped_command_is_named_and_a_path_is_a_message(open_session):
+    session = await open_session()
     with pytest.raises(VeraError, match="Did you mean /compact"):
-        await run_command(await open_session(), "/compcat")
-    assert not is_command("/usr/bin/env fails") and not is_command("/tmp is full")
+        await run_command(session, "/compcat")
+    assert not is_command(session, "/usr/bin/env fails") and not is_command(session, "/tmp is full")
 
 
 words = st.sampled_from(

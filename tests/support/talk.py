@@ -5,6 +5,8 @@ import re
 
 from tests.support.server import Canned
 from vera.messages.entries import CompactionEntry, NoticeEntry
+from vera.messages.events import Appended, Notice
+from vera.messages.tooling import Decision
 
 SUMMARY = "## Context\nSUMMARY of the work.\n## Decisions\nNone.\n## Open questions / TODO\nCarry on."
 _WORDS = re.findall(
@@ -16,6 +18,18 @@ def prose(tokens, seed=0):
     """About that many tokens, in short lines."""
     pick = random.Random(f"{tokens} {seed}")
     return "\n".join(" ".join(pick.choices(_WORDS, k=11)) for _ in range(max(tokens // 12, 1)))
+
+
+def run(*commands):
+    return Canned(calls=[("bash", {"command": command}) for command in commands])
+
+
+def write(*paths, content="new\n"):
+    return Canned(calls=[("write", {"path": path, "content": content}) for path in paths])
+
+
+def read(*paths):
+    return Canned(calls=[("read", {"path": path}) for path in paths])
 
 
 def is_summary(seen):
@@ -77,3 +91,28 @@ def shared_prefix(earlier, later):
     """Whether `later` only adds to the end of `earlier`."""
     same_start = (earlier.system, earlier.tools) == (later.system, later.tools)
     return same_start and later.messages[: len(earlier.messages)] == earlier.messages
+
+
+def heard(session):
+    """The notices that the session gives from now on, stored or passing."""
+    texts = []
+
+    def listen(event):
+        said = event.entry if isinstance(event, Appended) else event
+        if isinstance(said, Notice | NoticeEntry):
+            texts.append(said.text)
+
+    session.listeners.append(listen)
+    return texts
+
+
+def answering(*answers):
+    """An approver that gives these answers in turn, and keeps the questions in `asked`."""
+
+    async def approver(approval):
+        approver.asked.append(approval)
+        answer = answers[len(approver.asked) - 1]
+        return Decision(answer) if isinstance(answer, str) else answer
+
+    approver.asked = []
+    return approver

@@ -7,4 +7,6 @@ from tests.tools.kit import Kit
 def kit(tmp_path):
     kit = Kit(tmp_path)
     yield kit
+    kit.runner.close()
+    kit.checkpoints.close()
     kit.conversation.close()

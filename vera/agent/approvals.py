@@ -28,6 +28,7 @@ async def refusal_of(runtime: Runtime, approval: Approval, action: Action | None
     decision = await runtime.approver(approval)
     if decision.answer == "always" and action:
         runtime.permissions.grant(action)
+        runtime.runner.mode_changed(runtime.permissions.mode)
         runtime.changed()
     if decision.answer in ("yes", "always"):
         return None

@@ -118,6 +118,8 @@ class CallRunner:
         watch = Watch()
         try:
             async with AsyncExitStack() as guards:
+                if action.effect == "changed":
+                    guards.enter_context(self._runtime.runner.approved_changes())
                 if action.may_change_any_file:
                     await guards.enter_async_context(self._runtime.checkpoints.watching(watch))
                 if watch.problem and not action.approval and not self._runtime.permissions.approve_all:

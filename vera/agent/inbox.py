@@ -51,11 +51,20 @@ class Inbox:
         """The user's own `!` command. `log_commands` passes it on to the model."""
         action, emit = prepare_own_command(self._agent.workspace, command), self._runtime.emit
         emit(ToolStarted(ToolCall(SHELL_CALL_ID, "bash", "{}"), command, "execute"))
+        shown: list[str] = []
+
+        def show(text: str) -> None:
+            shown.append(text)
+            emit(ToolProgress(SHELL_CALL_ID, text))
+
         try:
-            self._commands.append((command, await action.run(lambda text: emit(ToolProgress(SHELL_CALL_ID, text)))))
+            output = await action.run(show)
         except asyncio.CancelledError:
             self._commands.append((command, action.declined(INTERRUPTED)))
             raise
+        self._commands.append((command, output))
+        if output.text.startswith(so_far := "".join(shown)):  # during a turn it is not logged until the next step
+            show(f"{output.text[len(so_far) :].rstrip()}\n{output.status}")
 
     def log_commands(self) -> None:
         while self._commands:

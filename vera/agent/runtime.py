@@ -67,9 +67,12 @@ class Runtime:
         self.permissions.attach(conversation)
         self.permissions.mode = self.options.get("mode") or self.permissions.mode
         self.checkpoints = Checkpoints(self.project, conversation, self.settings.paths.data_folder)
-        self.runner = CommandRunner(self.project, self.settings)
+        self.runner = CommandRunner(
+            self.project, self.settings, notify=self.notify, changed=self.changed, shown=self.guidance.skill_folders
+        )
 
     def leave(self) -> None:
+        self.runner.close()
         self.checkpoints.close()
 
     def emit(self, event: Event) -> None:
@@ -112,6 +115,7 @@ class Runtime:
             self.changed()
 
     async def aclose(self) -> None:
+        await self.runner.aclose()
         self.checkpoints.close()
         await self.mcp.aclose()
         await self.models.aclose()

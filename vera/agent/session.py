@@ -109,6 +109,15 @@ class Session:
         return self._runtime.runner
 
     @property
+    def job_count(self) -> int:
+        return len(self.runner.jobs.running)
+
+    @property
+    def is_sandboxed(self) -> bool | None:
+        """None until a command has needed to know."""
+        return self.runner.is_sandboxed
+
+    @property
     def recipes(self) -> Mapping[str, Recipe]:
         """The skills and custom commands, by name, once `start` has found them."""
         return self._runtime.guidance.recipes
@@ -242,6 +251,7 @@ class Session:
 
     def set_mode(self, mode: WorkMode) -> None:
         self.permissions.mode = mode
+        self.runner.mode_changed(mode)
         self.changed()
 
     def allow(self, call: ToolCall) -> None:
@@ -331,7 +341,7 @@ class Session:
     async def rewind(self, entry_id: int, undo_files: bool) -> str:
         """Go back to just before a message or an earlier rewind, and say what became of the files."""
         self.require_idle("Rewinding")
-        with self._runtime.doing("working"):
+        with self._runtime.doing("working"), self.runner.approved_changes():
             self.context.abandon()
             report = await self.checkpoints.rewind(entry_id, undo_files)
         self._runtime.emit(Reloaded())

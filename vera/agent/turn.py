@@ -72,7 +72,7 @@ class Turn:
     def _tell_news(self) -> None:
         news, self._inbox.news = self._inbox.news, []
         reminder = mode_reminder(self._runtime.permissions.mode, self._conversation.live)
-        for text in filter(None, (reminder, *news)):
+        for text in filter(None, (reminder, *news, *self._runtime.runner.jobs.take_news())):
             self._agent.tell(text)
 
     def _report(self, error: VeraError) -> None:

@@ -2,11 +2,13 @@
 
 from vera.agent.session import Session
 from vera.commands.diff import diff_text
+from vera.commands.jobs import listing
 from vera.commands.mcp import server_lines
 from vera.commands.outcomes import Open, Outcome, Preview, Quit, Send
+from vera.commands.permissions import permission_lines
 from vera.commands.registry import commands_for
+from vera.commands.settings import override_lines
 from vera.commands.status import context_use, spending
-from vera.config.overrides import rows
 from vera.config.units import round_size
 from vera.errors import UsageError
 from vera.text import one_line
@@ -35,19 +37,21 @@ def _opened(session: Session, view: str) -> list[str]:
         case "context":
             return _context(session)
         case "settings":
-            return [
-                f"{row.label:<27}{row.value:<10}{'set' if row.is_set else 'default':<9}"
-                + ("live" if row.live else "inert")
-                for row in rows(session.settings, session.policy)
-            ]
+            return override_lines(session)
         case "resume":
-            listings = session.store.listings()
-            return [f"{item.id}  {round_size(item.size()):>5}  {item.title()[:60]}" for item in listings]
+            return [
+                f"{item.id}  {round_size(item.size()):>5}  {'-p ' if item.headless else ''}{item.title()[:60]}"
+                for item in session.store.listings()
+            ]
         case "help":
             return [
                 f"{f'/{command.name} {command.usage}':<25} {one_line(command.summary, 100)}"
                 for command in commands_for(session)
             ]
+        case "permissions":
+            return permission_lines(session)
+        case "jobs":
+            return [listing(session)]
         case "mcp":
             return server_lines(session)
         case "model":

@@ -13,8 +13,10 @@ from vera.commands.diff import diff
 from vera.commands.export import export
 from vera.commands.failures import failure_report
 from vera.commands.init import init
+from vera.commands.jobs import jobs
 from vera.commands.mcp import mcp
 from vera.commands.outcomes import Copy, Open, Outcome, Quit, Say, Send, View
+from vera.commands.permissions import permissions
 from vera.commands.pins import pin, unpin
 from vera.commands.status import status
 from vera.config.schema import Effort
@@ -94,6 +96,8 @@ COMMANDS = (
     Command("resume", "[id]", "Open or delete an earlier conversation", _resume, needs_terminal=True),
     Command("diff", "[turn|all]", "Review what changed in this turn, or in all", diff),
     Command("rewind", "", "Go back to an earlier message", _opens("rewind"), needs_terminal=True),
+    Command("permissions", "[keep|remove N]", "See, keep or remove what you have allowed", permissions),
+    Command("jobs", "[stop|open ID]", "See and stop background jobs", jobs),
     Command("mcp", "[reconnect NAME]", "See the MCP servers, or reconnect one", mcp),
     Command("init", "", "Draft a short AGENTS.md for this project", init),
     Command("search", "[text]", "Search the transcript", _opens("search"), needs_terminal=True),

@@ -2,6 +2,7 @@
 
 from vera.agent.session import Session
 from vera.commands.outcomes import Say
+from vera.providers.habits import describe_habit
 
 
 def context_use(session: Session) -> str:
@@ -37,12 +38,17 @@ def spending(session: Session) -> str:
 
 
 async def status(session: Session, _: str) -> Say:
+    habit = describe_habit(session.settings.paths, session.model.ref) if session.model else ""
     rows = {
         "Model": session.model.ref if session.model else "none; choose one with /model",
+        "Learnt": f"The model {habit}" if habit else "",
         "Folder": str(session.folder),
+        "Project": "" if session.project.root == session.project.folder else str(session.project.root),
+        "Mode": "everything is approved (--yes)" if session.approves_all else session.mode,
+        "Sandbox": "none (--yes)" if session.approves_all else session.runner.status(),
         "Conversation": session.conversation.id,
         "Context": context_use(session),
         "Auto-compact": auto_compact_state(session),
         "Spent": spending(session),
     }
-    return Say("\n".join(f"{name:<14}{value}" for name, value in rows.items()))
+    return Say("\n".join(f"{name:<14}{value}" for name, value in rows.items() if value))

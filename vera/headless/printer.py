@@ -8,8 +8,9 @@ from pydantic_core import to_json
 
 from vera.context.receipts import headline
 from vera.messages.chat import Retrying
-from vera.messages.entries import AssistantEntry, CompactionEntry, Entry, NoticeEntry, RestoreEntry
+from vera.messages.entries import AssistantEntry, CompactionEntry, Entry, NoticeEntry, RestoreEntry, TurnEndEntry
 from vera.messages.events import Appended, Event, Notice
+from vera.messages.wording import turn_line
 from vera.text import clean
 
 
@@ -38,6 +39,8 @@ class Printer:
             case NoticeEntry():
                 self.failed_to_compact |= entry.failure == "summary"
                 self.notice(entry.text)
+            case TurnEndEntry() if entry.files or sys.stderr.isatty():
+                self.notice(turn_line(entry))
             case CompactionEntry(automatic=True) if not self._notify:
                 pass
             case CompactionEntry() | RestoreEntry():

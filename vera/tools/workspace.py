@@ -3,10 +3,10 @@
 import os
 import stat
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import BinaryIO, TypeVar, cast
+from typing import BinaryIO
 
 from vera.checkpoints.checkpoints import Checkpoints
 from vera.messages.tooling import Approval
@@ -18,8 +18,6 @@ from vera.tools.action import ToolError
 from vera.tools.permissions.grants import Question
 from vera.tools.permissions.rules import Permissions
 from vera.tools.shell.runner import CommandRunner
-
-T = TypeVar("T")
 
 _LONGEST_PATH = 4096
 
@@ -44,10 +42,6 @@ class Target:
         return self.path.open("rb")
 
 
-def is_binary(start: bytes) -> bool:
-    return b"\0" in start[:8192]
-
-
 @dataclass
 class Workspace:
     """A subagent has one of its own, with its own conversation."""
@@ -59,7 +53,6 @@ class Workspace:
     checkpoints: Checkpoints
     masker: Masker
     result_bytes: Callable[[], int]  # the most that one result may hold
-    _parts: dict[object, object] = field(default_factory=dict, init=False)
 
     @property
     def folder(self) -> Path:
@@ -73,6 +66,9 @@ class Workspace:
         if not given or "\0" in given or len(given) > _LONGEST_PATH:
             raise ToolError(f"A path must have 1 to {_LONGEST_PATH:,} characters, and no NUL.")
         spelled = self.folder / os.path.expanduser(given)
+        as_commands_see_it = Path(os.path.normpath(spelled))
+        if (on_host := self.runner.on_host(as_commands_see_it)) != as_commands_see_it:
+            return Target(Path(os.path.realpath(on_host)), encodable(str(as_commands_see_it)))
         path = Path(os.path.realpath(spelled))
         name = os.path.relpath(path, self.folder) if within(path, self.project.root) else str(path)
         return Target(path, encodable(name))
@@ -83,9 +79,3 @@ class Workspace:
     def to_read(self, target: Target, verb: str = "Read", detail: str = "") -> Question | None:
         question = self.permissions.to_read(target.path, Approval(f"{verb} {target.name}", detail))
         return None if question is None or self.is_saved_output(target.path) else question
-
-    def part(self, make: Callable[["Workspace"], T]) -> T:
-        """State that some tools share, made at first use."""
-        if make not in self._parts:
-            self._parts[make] = make(self)
-        return cast(T, self._parts[make])

@@ -43,6 +43,7 @@ def _parser() -> argparse.ArgumentParser:
     earlier("-c", "--continue", dest="continues", action="store_true", help="go on with the latest conversation here")
     earlier("--resume", nargs="?", const="", metavar="ID", help="go on with this conversation, or pick one")
     earlier("--demo", action="store_true", help="an offline tour with a scripted stand-in model")
+    earlier("--acp", action="store_true", help="serve an editor over the Agent Client Protocol")
     add("--mode", choices=("ask", "edits", "plan"), help="what may change without asking")
     add("--yes", action="store_true", help="no sandbox and no questions, for containers")
     add(
@@ -104,6 +105,16 @@ def _without_screen(options: argparse.Namespace) -> int:
     return run(session, options.text, jsonl=options.output_format == "jsonl")
 
 
+def _for_an_editor(options: argparse.Namespace) -> int:
+    if options.prints or options.text:
+        raise UsageError("With --acp the editor sends the messages, so leave out TEXT and -p.")
+    from vera.acp.main import run
+
+    gc.freeze()
+    gc.enable()
+    return run(lambda: _settings(options), _session_options(options))
+
+
 def _with_screen(options: argparse.Namespace) -> int:
     if options.output_format != "text":
         raise UsageError("--output-format goes with -p.")
@@ -129,6 +140,8 @@ def main() -> int:
         sys.stdout.reconfigure(errors="replace")
     gc.disable()  # importing makes no garbage; each front end turns it on again once it has loaded
     try:
+        if options.acp:
+            return _for_an_editor(options)
         if options.prints:
             return _without_screen(options)
         return _with_screen(options)

@@ -1,0 +1,1 @@
+"""`vera --acp`: the front end that serves editors over the Agent Client Protocol."""

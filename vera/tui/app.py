@@ -168,7 +168,7 @@ class VeraApp(QuietApp):
             case Open(view="demo"):
                 self.start_demo()
             case Open(view="search"):
-                self.chat.search(outcome.argument)
+                self.chat.keys.search(outcome.argument)
             case Open() | Show() | Preview() if self.chat.controller:
                 from vera.tui.views import screen_for
 
@@ -180,7 +180,7 @@ class VeraApp(QuietApp):
         if self.chat.is_active and self.chat.controller:
             from vera.tui.screens.palette import PaletteScreen
 
-            self.chat.end_mode()
+            self.chat.keys.end_mode()
             self.call_later(self.push_screen(PaletteScreen(self.chat.controller.session), self.run_command))
 
     def discover(self, session: "Session") -> AsyncIterator["list[Offer] | Problem"]:
@@ -215,6 +215,6 @@ class VeraApp(QuietApp):
         from vera.tui.clipboard import copy_natively
 
         if await copy_natively(text):
-            self.chat.hint(f"Copied {plural(len(text), 'character')}.")
+            self.chat.activity.hint(f"Copied {plural(len(text), 'character')}.")
         else:
-            self.chat.hint("Asked the terminal to copy. If it did not: Shift+drag, or /export.")
+            self.chat.activity.hint("Asked the terminal to copy. If it did not: Shift+drag, or /export.")

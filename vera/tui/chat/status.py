@@ -12,7 +12,7 @@ from vera.messages.wording import dollars, duration
 from vera.text import one_line, plural
 from vera.tui.chat.draft import Draft
 from vera.tui.chat.frames import SPIN_SECONDS
-from vera.tui.text import MUTED, plain, short_path
+from vera.tui.text import MUTED, NOTHING, plain, short_path
 from vera.tui.transcript.feed import Feed
 
 _SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
@@ -52,15 +52,18 @@ def status_of(session: Session, demo_label: str) -> Status:
 
 
 def _protection(session: Session) -> list[Content]:
-    mode = plain(f"{session.mode} mode", _MODE_STYLES[session.mode])
+    no_sandbox = plain("no sandbox", "$warning")
     if session.approves_all and session.mode != "plan":
-        mode = plain("approving all", "$warning")
-    return [mode]
+        return [plain("approving all", "$warning"), no_sandbox]
+    sandbox = {True: plain("sandbox", MUTED), False: no_sandbox, None: NOTHING}[session.runner.is_sandboxed]
+    return [plain(f"{session.mode} mode", _MODE_STYLES[session.mode]), sandbox]
 
 
 def _background(session: Session) -> list[Content]:
     is_summarizing = session.context.is_summarizing and session.activity != "compacting"
+    jobs = len(session.runner.jobs.running)
     return [
+        plain(plural(jobs, "job") if jobs else "", "$accent"),
         plain("summarizing" if is_summarizing else "", "$secondary"),
     ]
 

@@ -5,7 +5,9 @@ from collections.abc import Mapping, Sequence
 from textual.content import Content
 
 from vera.agent.session import Session
+from vera.commands.settings import model_ref
 from vera.config.dotted import value_of
+from vera.config.inert import overruled
 from vera.tui.screens.picker import Picker
 from vera.tui.text import MUTED, NOTHING, plain, ticked
 
@@ -14,9 +16,9 @@ Choice = tuple[str | bool | None, str]
 
 
 def name_of(value: object) -> str:
-    return (
-        {True: "on", False: "off", None: "Default"}[value] if value is None or isinstance(value, bool) else str(value)
-    )
+    if isinstance(value, bool):
+        return "on" if value else "off"
+    return "Default" if value is None else str(value)
 
 
 class ChoiceScreen(Picker[Choice, None]):
@@ -40,8 +42,8 @@ class ChoiceScreen(Picker[Choice, None]):
         return ticked(name_of(value), value == self._current(), 16) + plain(meaning, MUTED)
 
     def explain(self, option: Choice) -> Content:
-        source = self.session.settings.overruled_by(self._key)
-        return plain(f"{source} takes the place of this setting for this run.", "$warning") if source else NOTHING
+        reason = overruled(self._key, self.session.settings, model_ref(self.session), name_of)
+        return plain(f"This has no effect now: {reason}.", "$warning") if reason else NOTHING
 
     def keys(self) -> dict[str, str]:
         return {"↑↓": "move", "Enter": "save", "Esc": "back without saving"}

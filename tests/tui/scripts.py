@@ -2,8 +2,8 @@ from tests.support.server import Canned
 from vera.messages.entries import AssistantEntry, UserEntry
 
 
-def bash(command):
-    return Canned(calls=[("bash", {"command": command})])
+def bash(command, **arguments):
+    return Canned(calls=[("bash", {"command": command, **arguments})])
 
 
 def talk(turns):

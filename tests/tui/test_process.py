@@ -77,7 +77,7 @@ def test_a_crash_names_its_place_but_no_variable_and_no_key(home, folder):
         assert terminal.exit_status() == 1
         assert terminal.is_restored
     assert b"KeyError" in terminal.output
-    assert b"screen.py" in terminal.output
+    assert b"keys.py" in terminal.output
     assert not re.search(b"very-secret|a local|Traceback", terminal.output)
 
 

@@ -39,7 +39,7 @@ async def test_always_says_what_it_covers_and_is_not_asked_again(launch, folder)
 
 
 async def test_a_refusal_can_carry_a_reason_and_the_draft_survives_it(launch, folder):
-    async with launch([bash("touch made"), "Understood."]) as vera:
+    async with launch([bash("touch made", access="all"), "Understood."]) as vera:
         vera.press(*"go", "enter", *"my draft")
         await vera.sees("3 No, and say why")
         vera.press("3")
@@ -84,7 +84,7 @@ async def test_questions_asked_together_show_one_at_a_time(launch):
 
 async def test_a_long_command_scrolls_and_hides_nothing(launch):
     command = "echo safe\rrm x\x1b[2K\u202e\n" + "".join(f"echo {n}\n" for n in range(60)) + "echo last"
-    async with launch([bash(command)]) as vera:
+    async with launch([bash(command, access="all")]) as vera:
         await vera.send("go")
         await vera.sees(r"echo safe\rrm x\x1b[2K\u202e", "there is more", "1 Yes")
         vera.press(*["pagedown"] * 12)

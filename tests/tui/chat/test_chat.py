@@ -33,6 +33,7 @@ async def test_text_shows_while_it_streams_and_escape_stops_the_turn(launch):
         await vera.sees("So far so good", "Esc stops")
         vera.press("escape", "escape")
         await vera.sees("Interrupted")
+        await vera.idle()
         await vera.send("more")
         await vera.sees("Back again.")
         assert vera.screen.count("So far so good") == 1
@@ -108,7 +109,7 @@ async def test_images_and_files_are_named_under_the_message(launch, folder):
 
 
 async def test_outside_text_is_never_taken_for_markup(launch):
-    call = Canned(reasoning=MARKUP, calls=[("read", {"path": MARKUP}), ("bash", {"command": f"echo '{MARKUP}'"})])
+    call = Canned(reasoning=MARKUP, calls=[("read", {"path": MARKUP}), ("bash", {"command": f"echo '{MARKUP}'", "access": "all"})])
     async with launch([call, Canned(MARKUP, status=400)], size=(100, 60)) as vera:
         vera.paste(MARKUP)
         vera.press("enter", "ctrl+o")

@@ -8,10 +8,20 @@ from tests.tui.scripts import bash
 async def test_the_status_line_has_the_folder_and_branch_when_there_is_room(launch, folder):
     subprocess.run(["git", "init", "-q", "-b", "a-long-name-for-a-topic-branch", folder], check=True)
     async with launch(size=(120, 24)) as vera:
-        await vera.sees("ask mode", "sandbox", f"{folder.name} (a-long-name-for-a-topic-branch)")
+        await vera.sees("ask mode", f"{folder.name} (a-long-name-for-a-topic-branch)")
         await vera.pilot.resize_terminal(60, 24)
         await vera.stops_seeing("(a-long")
         assert re.search(r"test/mock +ctx \d+%$", vera.screen)
+
+
+async def test_the_status_line_says_whether_there_is_a_sandbox_and_counts_jobs(launch):
+    async with launch() as vera:
+        vera.press("shift+tab")
+        await vera.sees("edits mode")
+        await vera.sees("mode · sandbox" if vera.session.runner.is_sandboxed else "mode · no sandbox")
+    async with launch([bash("echo up; sleep 60", background=True), "Started."], yes=True) as vera:
+        await vera.send("go")
+        await vera.sees("Started.", "approving all · no sandbox · 1 job")
 
 
 async def test_a_turn_ends_with_what_really_changed(launch):

@@ -57,7 +57,9 @@ class ChatKeys:
     async def intercept(self, event: events.Key | events.Paste) -> bool:
         """Whether the chat took the key or paste, and so the composer should not."""
         key = event.key if isinstance(event, events.Key) else "paste"
-        if not self._composer.screen.is_active and isinstance(event, events.Key):  # typed ahead, for the screen that a command opened
+        if not self._composer.screen.is_active and isinstance(
+            event, events.Key
+        ):  # typed ahead, for the screen that a command opened
             return self._composer.app.post_message(events.Key(key, event.character))
         if not self.mode and (self._prompt.offer(key, event.time) or self._plan.offer(key)):
             return True
@@ -90,7 +92,9 @@ class ChatKeys:
             "ctrl+c": self._back_out,
             "shift+tab": self._next_mode,
             "ctrl+f": self.search,
-            "ctrl+g": lambda: self._composer.app.call_later(self._edit_outside),  # in the app's queue, so that an exit waits
+            "ctrl+g": lambda: self._composer.app.call_later(
+                self._edit_outside
+            ),  # in the app's queue, so that an exit waits
             "ctrl+o": self._transcript.unfold_all,
             "ctrl+t": self._full_screen,
             "pageup": lambda: pager.turn_page(-1),
@@ -168,10 +172,13 @@ class ChatKeys:
         session = self._controller.session
         if session.approves_all:
             session.set_mode("ask" if session.mode == "plan" else "plan")
-            self._activity.hint(_MODES["plan"] if session.mode == "plan" else "With --yes, everything goes ahead without asking.")
+            self._activity.hint(
+                _MODES["plan"] if session.mode == "plan" else "With --yes, everything goes ahead without asking."
+            )
         else:
             modes = list(_MODES)
             session.set_mode(modes[(modes.index(session.mode) + 1) % len(modes)])
+            session.runner.sandbox()  # whoever picks a mode should see what protects it
             self._activity.hint(_MODES[session.mode])
 
     async def _edit_outside(self) -> None:

@@ -36,7 +36,6 @@ LONG_TURN = 20.0  # seconds after which the user has probably looked away
 
 class ChatScreen(Screen[None]):
     AUTO_FOCUS = "Composer"
-    BLANK = True  # its widgets cover it, so drawing it under each key would be wasted
     DEFAULT_CSS = """
     ChatScreen { overflow: hidden; }
     ChatScreen > #transcript { height: 1fr; }

@@ -12,7 +12,7 @@ from vera.messages.wording import dollars, duration
 from vera.text import one_line, plural
 from vera.tui.chat.draft import Draft
 from vera.tui.chat.frames import SPIN_SECONDS
-from vera.tui.text import MUTED, NOTHING, plain, short_path
+from vera.tui.text import MUTED, plain, short_path
 from vera.tui.transcript.feed import Feed
 
 _SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
@@ -52,16 +52,17 @@ def status_of(session: Session, demo_label: str) -> Status:
 
 
 def _protection(session: Session) -> list[Content]:
-    no_sandbox = plain("no sandbox", "$warning")
-    if session.approves_all and session.mode != "plan":
-        return [plain("approving all", "$warning"), no_sandbox]
-    sandbox = {True: plain("sandbox", MUTED), False: no_sandbox, None: NOTHING}[session.runner.is_sandboxed]
-    return [plain(f"{session.mode} mode", _MODE_STYLES[session.mode]), sandbox]
+    mode, is_sandboxed = plain(f"{session.mode} mode", _MODE_STYLES[session.mode]), session.is_sandboxed
+    if session.approves_all:
+        mode, is_sandboxed = mode if session.mode == "plan" else plain("approving all", "$warning"), False
+    if is_sandboxed is None:  # until something needs one
+        return [mode]
+    return [mode, plain("sandbox", MUTED) if is_sandboxed else plain("no sandbox", "$warning")]
 
 
 def _background(session: Session) -> list[Content]:
     is_summarizing = session.context.is_summarizing and session.activity != "compacting"
-    jobs = len(session.runner.jobs.running)
+    jobs = session.job_count
     return [
         plain(plural(jobs, "job") if jobs else "", "$accent"),
         plain("summarizing" if is_summarizing else "", "$secondary"),

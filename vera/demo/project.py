@@ -1,5 +1,6 @@
 """The small project that the demo works on."""
 
+import os
 import shlex
 import sys
 from pathlib import Path
@@ -64,8 +65,9 @@ def create(folder: Path) -> None:
     files = {
         "cart.py": _CART,
         "rates.py": f'"""Tax by region, in tenths of a per cent."""\n\nTAX_RATES = {{\n{rates}}}\n',
+        "CHANGES.md": "# Changes\n\n- Tax rates for zones 51 to 60.\n",
         "test_cart.py": _TESTS,
-        "test": f'#!/bin/sh\nexec {shlex.quote(sys.executable)} -B test_cart.py "$@"\n',
+        "test": f'#!/bin/sh\nexec {shlex.quote(os.path.realpath(sys.executable))} -B test_cart.py "$@"\n',
     }
     folder.mkdir()
     for name, text in files.items():

@@ -13,6 +13,7 @@ class Step:
 
 TESTS = {"command": "./test"}
 ALL_TESTS = {"command": "./test -v"}
+NOTE_CHANGE = {"command": "echo '- Free shipping at 50.00; tax is rounded.' >> CHANGES.md"}
 
 TURNS = {
     "Two checkout tests fail. Find out why. Keep every amount in whole cents: no floats.": (
@@ -111,7 +112,8 @@ TURNS = {
             "`./test` covers both sides of the shipping threshold and the rounding of 19.99 at 8.5%."
         ),
     ),
-    "Run everything one last time.": (
+    "Note it in CHANGES.md, and run everything one last time.": (
+        Step("", "bash", NOTE_CHANGE),
         Step("", "bash", ALL_TESTS),
         Step("", "grep", {"pattern": "float|int\\(| / ", "path": "cart.py"}),
         Step("All 303 checks pass. Both fixes are in `cart.py`, and every amount is still a whole number of cents."),

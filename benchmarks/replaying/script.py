@@ -5,7 +5,7 @@ import re
 import statistics
 
 from benchmarks.replaying.staging import Stage
-from vera.context.compaction.summary import SECTIONS
+from vera.context.compaction.acceptance import SECTIONS
 
 CACHE_READ, NEW_INPUT, OUTPUT = 0.1, 1.25, 5.0  # prices, with plain input at 1
 MARK = "QZNOTE"

@@ -126,7 +126,7 @@ async def test_mechanical_modes_follow_their_thresholds(serve, open_session, fla
     assert {name for name, text in texts.items() if text in seen.text} == whole
     assert pinned in seen.text and latest in seen.text and sum(len(m.calls) for m in seen.messages) == 4
     resolved, unresolved = [message.text for message in seen.messages if message.role == "tool"][:2]
-    assert "No such file" in resolved and "resolved later" in resolved and "unresolved" in unresolved
+    assert "No such file" in resolved and "resolved later" in resolved and "failed then" in unresolved
 
 
 async def test_temporary_settings_show_in_status_and_are_not_saved(talked, home):

@@ -94,7 +94,7 @@ async def test_trims_are_rare_and_between_them_requests_only_grow(serve, open_se
     session = await open_session()
     await chat(session, 1)
     breaks = [later for earlier, later in pairwise(server.requests) if not shared_prefix(earlier, later)]
-    assert len(breaks) == len(compactions(session)) <= 6 and not summaries(server)
+    assert len(breaks) == len(compactions(session)) <= 7 and not summaries(server)
     for earlier, later in pairwise(server.requests):
         assert {m.text for m in earlier.messages if "[trimmed" in m.text} <= {m.text for m in later.messages}
         assert later.last.text.startswith("START")

@@ -7,7 +7,8 @@ from vera.agent.session import Session
 from vera.commands.compact_flags import CompactFlags, parse
 from vera.commands.outcomes import Outcome, Preview, Say
 from vera.commands.status import auto_compact_state
-from vera.context.compaction.cut import NothingToCompact
+from vera.context.compaction.room import NothingToCompact
+from vera.context.compaction.words import users_words
 from vera.context.items import Item
 from vera.context.projection import compacted
 from vera.context.receipts import detail
@@ -41,11 +42,11 @@ async def compact(session: Session, argument: str) -> Outcome | None:
     if not session.conversation.entries:  # a notice in the log would make it a conversation for -c to continue
         raise ContextError(f"Could not summarize: {NothingToCompact()}")
     async with session.compacting():
-        draft = await session.context.plan(strategy, flags.mode, flags.focus, fall_back=not flags.strategy)
-    if draft and flags.preview:
-        return _preview(session, draft)
-    if draft:
-        session.context.commit(draft)
+        plan = await session.context.plan(strategy, flags.mode, flags.focus, fall_back=not flags.strategy)
+    if plan and flags.preview:
+        return _preview(session, plan)
+    if plan:
+        session.context.commit(plan)
     return None
 
 
@@ -68,27 +69,29 @@ def _tally(items: Sequence[Item], scale: float, verb: str = "") -> list[str]:
     ]
 
 
-def _preview(session: Session, draft: CompactionEntry) -> Preview:
+def _preview(session: Session, plan: CompactionEntry) -> Preview:
     snapshot, planned_at = session.context.snapshot(), (session.conversation, len(session.conversation.entries))
-    after = {item.id: item for item in compacted(snapshot.items, draft)}
+    after = {item.id: item for item in compacted(snapshot.items, plan)}
     gone = [item for item in snapshot.items if item.id not in after]
-    shortened = {rewrite.target for rewrite in draft.rewrites}
+    # The ledger is written from the log, so it also holds the messages that earlier summaries took in.
+    in_ledger = [said for said in users_words(snapshot.live) if said.id not in after]
+    shortened = {rewrite.target for rewrite in plan.rewrites}
 
     def apply(summary: str | None = None) -> None:
         session.require_idle("Compaction")
         if planned_at != (session.conversation, len(session.conversation.entries)):
             raise ContextError("The conversation has changed since this preview. Run /compact --preview again.")
-        session.context.commit(draft, summary and encodable(summary.strip()))
+        session.context.commit(plan, summary and encodable(summary.strip()))
 
     return Preview(
-        before=draft.before,
-        after=draft.after,
+        before=plan.before,
+        after=plan.after,
         goes=_tally([item for item in gone if not item.is_request], snapshot.scale)
         + _tally([item for item in snapshot.items if item.id in shortened], snapshot.scale, "shortened: "),
         stays=_tally([item for item in snapshot.items if item.id in after and item.id not in shortened], snapshot.scale)
-        + _tally([item for item in gone if item.is_request], snapshot.scale, "in the ledger: "),
-        summary=draft.summary if draft.method == "summary" else detail(draft),
-        editable=draft.method == "summary",
+        + ([f"in the ledger: {plural(len(in_ledger), 'message')} of yours"] if in_ledger and plan.upto else []),
+        summary=plan.summary if plan.method == "summary" else detail(plan),
+        editable=plan.method == "summary",
         apply=apply,
-        ledger=draft.ledger if draft.method == "summary" else "",
+        ledger=plan.ledger if plan.method == "summary" else "",
     )

@@ -11,9 +11,9 @@ TRIGGER_FRACTION = 0.82
 TARGET_FRACTION = 0.45
 TRIGGER_TOKENS = 100 * 1024
 CEILING_SHARE = 0.15
-BUDGET_SHARE = 0.15
+BUDGET_SHARE = 0.125  # on recordings, more adds to the cost and saves hardly a step
+WORKING_BYTES = 28 * 1024  # the file or two being worked on: the least budget that is of use, and all that `lean` keeps
 UNKNOWN_WINDOW_BUDGET = 128 * 1024
-LEDGER_SHARE = 0.15  # of the window, for the user's earlier messages
 PIN_SHARE = 0.10
 
 
@@ -26,6 +26,7 @@ class Policy:
     working_window: int  # the window, or what stands in for an unknown one
     reserve: int
     trim_at: int
+    is_lean: bool
     trigger: int
     target: int
     asked_target: int  # differs from `target` when the user set it at or above the trigger
@@ -98,9 +99,10 @@ def resolve(config: Config, temporary: Temporary, served: int | None = None, sou
 
     window_bytes = working * BYTES_PER_TOKEN
     default_ceiling = min(max(int(window_bytes * CEILING_SHARE), 4 * 1024), 64 * 1024)
-    # A small window needs a larger share to hold even a file or two.
-    known_budget = max(int(window_bytes * BUDGET_SHARE), min(window_bytes // 4, 32 * 1024))
+    known_budget = max(int(window_bytes * BUDGET_SHARE), min(window_bytes // 4, WORKING_BYTES))
     default_budget = max(known_budget if window else UNKNOWN_WINDOW_BUDGET, default_ceiling)
+    if is_lean := results.aging_level == "lean":
+        default_ceiling, default_budget = min(default_ceiling, WORKING_BYTES), min(default_budget, WORKING_BYTES)
     ceiling = results.ceiling_bytes or default_ceiling
     budget = results.total_budget_bytes or default_budget
     return Policy(
@@ -108,7 +110,8 @@ def resolve(config: Config, temporary: Temporary, served: int | None = None, sou
         window_source=window_source,
         working_window=working,
         reserve=min(working // 12, 32 * 1024),
-        trim_at=int(working * TRIM_LEVELS.get(results.aging_level, 0)),
+        trim_at=0 if is_lean else int(working * TRIM_LEVELS[results.aging_level]),
+        is_lean=is_lean,
         trigger=trigger,
         target=asked_target if asked_target < trigger else trigger // 3,
         asked_target=asked_target,

@@ -27,6 +27,7 @@ class Item:
     turn: int
     step: int  # shared by an assistant message and its results
     rewritten: bool = False
+    is_note: bool = False  # and so is never rewritten again
 
     @property
     def id(self) -> int:
@@ -43,11 +44,13 @@ class Item:
         sent = isinstance(message, AssistantMessage) and message.replay
         return entry.replay_tokens if sent and isinstance(entry, AssistantEntry) else 0
 
-    def with_rewrite(self, rewrite: Rewrite) -> "Item":
+    def with_rewrite(self, rewrite: Rewrite, *, is_note: bool = False) -> "Item":
         if rewrite.folded:
-            return replace(self, message=UserMessage(rewrite.text), tokens=rewrite.tokens, rewritten=True)
+            return replace(self, message=UserMessage(rewrite.text), tokens=rewrite.tokens, rewritten=True, is_note=True)
         message = rewritten(self.message, rewrite.text, rewrite.arguments)
-        return replace(self, message=message, tokens=rewrite.tokens + self.replay_tokens, rewritten=True)
+        return replace(
+            self, message=message, tokens=rewrite.tokens + self.replay_tokens, rewritten=True, is_note=is_note
+        )
 
     def without_replay(self) -> "Item":
         assert isinstance(self.message, AssistantMessage)

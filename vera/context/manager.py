@@ -7,16 +7,18 @@ from dataclasses import replace
 from vera.config.policy import PIN_SHARE
 from vera.config.schema import Mode, Strategy
 from vera.context.compaction.compactor import Compactor
-from vera.context.compaction.cut import how_to_make_room, smallest_record
+from vera.context.compaction.cut import smallest_history
 from vera.context.compaction.ledger import write_handover
+from vera.context.compaction.notes import note_for
 from vera.context.compaction.plans import edited, measured
 from vera.context.compaction.recovery import recover
+from vera.context.compaction.room import how_to_make_room
 from vera.context.compaction.summary import Summarizer
-from vera.context.items import Item, full_text, measure, message_of, steps, total
-from vera.context.notes import fold, note_for
-from vera.context.projection import Projection
+from vera.context.compaction.trim import fold_all_steps
+from vera.context.items import Item, full_text, measure, message_of, total
 from vera.context.report import Report, build_report
-from vera.context.state import ContextState, Preamble, Snapshot
+from vera.context.snapshot import Snapshot
+from vera.context.state import ContextState, Preamble
 from vera.context.tokens import guess
 from vera.errors import ContextError, ModelError
 from vera.messages.chat import ModelInfo, Request
@@ -71,9 +73,7 @@ class ContextManager:
     def trim_all_steps(self) -> None:
         """Leave only the messages, the closing replies and the pins, with a line for each run of tool steps."""
         self._compactor.abandon()
-        view = self._state.projection
-        rewrites = tuple(fold(step) for step in steps(view.items) if len(step) > 1)
-        if rewrites:
+        if rewrites := fold_all_steps(self._state.snapshot()):
             self._log.append(measured(self._state, CompactionEntry(method="trim", automatic=False, rewrites=rewrites)))
 
     def snapshot(self) -> Snapshot:
@@ -101,7 +101,7 @@ class ContextManager:
         self._compactor.abandon()
 
     async def plan(self, strategy: Strategy, mode: Mode, focus: str, *, fall_back: bool) -> CompactionEntry | None:
-        return await self._compactor.draft(strategy, mode, focus, fall_back=fall_back)
+        return await self._compactor.plan(strategy, mode, focus, fall_back=fall_back)
 
     def commit(self, plan: CompactionEntry, summary: str | None = None) -> None:
         """Apply a plan, with the user's own `summary` if one is given."""
@@ -114,12 +114,12 @@ class ContextManager:
         """Log a message, unless no compaction could ever make it fit."""
         entry = self._state.counted(entry)
         policy = self._state.policy
-        if self.request_tokens() + (entry.tokens or measure(message_of(entry), guess)) > policy.share(0.5):
+        if self.request_tokens() + (entry.tokens or measure(message_of(entry), guess)) > policy.working_window // 2:
             snapshot = self._state.snapshot()
             snapshot = replace(snapshot, scale=max(snapshot.scale, 1))  # as the meter will count new text
             entry = entry if entry.tokens else self._state.counted(entry)  # a guess will not do now
-            fixed, message = snapshot.size(0), snapshot.size(entry.tokens) - snapshot.size(0)
-            history = min(total(snapshot.items), smallest_record(snapshot))
+            fixed, message = snapshot.size(0), snapshot.scaled(entry.tokens)
+            history = min(total(snapshot.items), smallest_history(snapshot))
             if snapshot.size(entry.tokens + history) > policy.largest_request:
                 raise ContextError(
                     f"Not sent: the message takes {message:,} tokens and the instructions and tool definitions "
@@ -149,8 +149,9 @@ class ContextManager:
             raise ContextError("No backup available to restore")
         target = max(undoable, key=lambda entry: (entry.method != "trim" or not entry.automatic, entry.id))
         self._compactor.abandon()
-        restore = RestoreEntry(target=target.id)
-        after = self._state.snapshot().size(Projection([*self._state.live(), restore]).tokens)
+        after = self._state.request_tokens_after_edit(
+            self._state.projection_after(RestoreEntry(target=target.id)).tokens
+        )
         return self._log.append(RestoreEntry(target=target.id, before=self.request_tokens(), after=after))
 
     def _item(self, entry_id: int) -> Item:
@@ -166,9 +167,10 @@ class ContextManager:
         item = self._item(entry_id)
         if entry_id in self._state.projection.pinned:
             raise ContextError("That item is pinned. Unpin it first.")
-        if (note := note_for(item)) is None:
+        step = [other for other in self._state.projection.items if other.step == item.step]
+        if (note := note_for(item, step)) is None:
             raise ContextError("Only tool results, call arguments and attachments can be trimmed.")
-        if item.saving(note) <= 0:
+        if item.is_note or item.saving(note) <= 0:
             raise ContextError("That item is as short as a note already.")
         self._log.append(measured(self._state, CompactionEntry(method="trim", automatic=False, rewrites=(note,))))
 

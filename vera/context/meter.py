@@ -8,6 +8,7 @@ from vera.messages.entries import AssistantEntry, CompactionEntry, Entry, Restor
 # Real tokenizers stay within these ratios to cl100k_base; a report outside them says nothing about other text.
 _LOWEST, _HIGHEST = 0.5, 2.5
 _MEMORY = 0.6  # how much of the earlier growth still counts at each new report
+_PRIOR = 100  # tokens of growth that the first estimate weighs as, so that a few tokens cannot swing the ratio
 
 
 def _plausible(ratio: float) -> float:
@@ -45,7 +46,7 @@ class Meter:
     def _from_the_report(self, fixed: int, history: int) -> float:
         # New text is more like recent text than like the instructions. Until there is some, err high.
         at_first = max(_plausible(self.reported / (fixed + self._history)), 1)
-        growth = _plausible((self._grew_reported + 100 * at_first) / (self._grew_local + 100))
+        growth = _plausible((self._grew_reported + _PRIOR * at_first) / (self._grew_local + _PRIOR))
         return self.reported + max(history - self._history, 0) * growth
 
     def scale(self, model: str, fixed: int, history: int) -> float:
@@ -54,7 +55,11 @@ class Meter:
             return 1.0
         return _plausible(self._from_the_report(fixed, history) / (fixed + max(history, self._history)))
 
+    def scaled(self, model: str, fixed: int, history: int) -> int:
+        """The size of a request that is not simply the last one with more at its end."""
+        return ceil((fixed + history) * self.scale(model, fixed, history))
+
     def figure(self, model: str, fixed: int, history: int) -> int:
         if self._edited or model != self.model or not self.reported:
-            return ceil((fixed + history) * self.scale(model, fixed, history))
+            return self.scaled(model, fixed, history)
         return ceil(max(self._from_the_report(fixed, history), (fixed + history) * _LOWEST))

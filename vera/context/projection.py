@@ -48,7 +48,8 @@ class Projection:
         """Take in the next entry. A restore or a rewind changes the past, so it needs a new Projection."""
         match entry:
             case UserEntry():
-                self.turn += entry.origin == "typed"
+                if entry.origin == "typed":
+                    self.turn += 1
                 self._add(entry, entry.tokens)
             case AssistantEntry() if entry.text.strip() or entry.calls:
                 self.open_calls = {call.id: call for call in entry.calls}
@@ -67,7 +68,7 @@ class Projection:
             case CompactionEntry():
                 self.compactions.append(entry)
                 self.restored = False
-                self._edit(compacted(self.items, entry), drop_all_replay=entry.drops_replay)
+                self._edit(compacted(self.items, entry))
             case RestoreEntry() | RewindEntry():
                 self.restored |= isinstance(entry, RestoreEntry)
                 self._edit(self.items)
@@ -96,17 +97,24 @@ class Projection:
             self._edit(items)
 
     def _add(self, entry: Sent, tokens: int) -> None:
-        self._step += not isinstance(entry, ResultEntry)
+        if not isinstance(entry, ResultEntry):
+            self._step += 1
         self.items.append(Item(entry, message_of(entry), tokens, self.turn, self._step))
         self.tokens += tokens
 
-    def _edit(self, items: list[Item], *, drop_all_replay: bool = False) -> None:
-        def is_void(item: Item) -> bool:
-            replay = item.message.replay if isinstance(item.message, AssistantMessage) else None
-            return replay is not None and (replay.bound or drop_all_replay)
-
-        self.items = [item.without_replay() if is_void(item) else item for item in items]
+    def _edit(self, items: list[Item]) -> None:
+        self.items = _without_void_replay(items)
         self.tokens = total(self.items)
+
+
+def _without_void_replay(items: Sequence[Item], *, all_of_it: bool = False) -> list[Item]:
+    """Reasoning that is bound to all that came before it does not outlive an edit."""
+
+    def is_void(item: Item) -> bool:
+        replay = item.message.replay if isinstance(item.message, AssistantMessage) else None
+        return replay is not None and (replay.bound or all_of_it)
+
+    return [item.without_replay() if is_void(item) else item for item in items]
 
 
 def compacted(items: Sequence[Item], compaction: CompactionEntry) -> list[Item]:
@@ -114,7 +122,11 @@ def compacted(items: Sequence[Item], compaction: CompactionEntry) -> list[Item]:
     rewrites = {rewrite.target: rewrite for rewrite in compaction.rewrites}
     folded = {entry_id for rewrite in compaction.rewrites for entry_id in rewrite.folded}
     unfolded = (item for item in items if item.id not in folded)
-    after = [item.with_rewrite(rewrites[item.id]) if item.id in rewrites else item for item in unfolded]
+    is_note = compaction.method in ("trim", "summary")
+    after = [
+        item.with_rewrite(rewrites[item.id], is_note=is_note) if item.id in rewrites else item for item in unfolded
+    ]
+    after = _without_void_replay(after, all_of_it=compaction.drops_replay)
     if not compaction.upto:
         return after
     record = Item(compaction, message_of(compaction), compaction.tokens, turn=0, step=0)

@@ -44,7 +44,7 @@ class Point(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True)
-class Row:
+class ItemSize:
     id: int
     category: str
     label: str
@@ -53,6 +53,9 @@ class Row:
     trimmed: bool
     turn: int = 0  # from 1; 0 for a summary
     span: tuple[int, int] | None = None  # the lines, if it holds part of a file
+
+
+Row = ItemSize
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,7 +67,7 @@ class Report:
     free: int
     servers: dict[str, int]  # each MCP server's part of the tool results
     history: list[Point]
-    largest: list[Row]
+    largest: list[ItemSize]
     pinned: int
     pin_limit: int
     instruction_files: dict[str, int] = field(default_factory=dict)  # the tokens of each
@@ -147,7 +150,7 @@ def build_report(state: ContextState) -> Report:
         servers={name: int(tokens * scale) for name, tokens in servers.most_common()},
         history=_history(state),
         largest=[
-            Row(
+            ItemSize(
                 item.id,
                 _category(item),
                 _label(item),

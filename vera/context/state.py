@@ -1,40 +1,31 @@
-"""A conversation's context as it stands: what would be sent, and how large that is."""
+"""A conversation's context as it stands: what would be sent, under which policy, and how large that is."""
 
 import json
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from math import ceil
 from typing import TypeVar
 
 from vera.config.policy import Policy, resolve
 from vera.config.settings import Settings
-from vera.context.items import Item, Sent, measure, message_of
+from vera.context.follower import OPENING, LogFollower
+from vera.context.items import measure, message_of
 from vera.context.meter import Meter
 from vera.context.projection import Projection
+from vera.context.snapshot import Snapshot
 from vera.context.tokens import PER_MESSAGE, count, guess
 from vera.messages.chat import Message, Model, ModelInfo, Request, ToolSpec
-from vera.messages.entries import (
-    AssistantEntry,
-    Entry,
-    InstructionsEntry,
-    PinEntry,
-    RestoreEntry,
-    ResultEntry,
-    RewindEntry,
-    UserEntry,
-)
+from vera.messages.entries import AssistantEntry, Entry, InstructionsEntry, PinEntry, ResultEntry, UserEntry
 from vera.store.conversation import Conversation
 
 Counted = TypeVar("Counted", UserEntry, AssistantEntry, ResultEntry, PinEntry, InstructionsEntry)
-_OPENING = 2  # entries
-_SHORT = 1000  # tokens
-_MATTERS = 0.4  # of the window
+_SHORT = 1000  # tokens: a guess at a longer message could be visibly wrong
+_MATTERS = 0.4  # of the window: the lowest trim level
 
 
 @dataclass(frozen=True)
 class Preamble:
-    """The part of every request that never changes."""
+    """The instructions and tool definitions with which every request begins."""
 
     system: str
     tools: Sequence[ToolSpec]
@@ -61,86 +52,31 @@ class Preamble:
         return self._sizes(count)
 
 
-@dataclass(frozen=True, slots=True)
-class Snapshot:
-    """All that a planner needs. Items are in local tokens and the policy in the model's; this converts."""
-
-    items: Sequence[Item]
-    live: Sequence[Entry]
-    pins: Sequence[PinEntry]
-    pinned: set[int]
-    turn: int
-    policy: Policy
-    fixed: int
-    scale: float
-
-    def size(self, history: int) -> int:
-        """The request that holds this many local tokens of messages."""
-        return ceil((self.fixed + history) * self.scale)
-
-    def local(self, tokens: int) -> int:
-        return int(tokens / self.scale)
-
-    def history_within(self, request: int) -> int:
-        """The local tokens of messages that a request of this size can hold."""
-        return self.local(request) - self.fixed
-
-
 class ContextState:
     def __init__(
         self, conversation: Conversation, preamble: Preamble, settings: Settings, model: Callable[[], Model | None]
     ) -> None:
         self.conversation = conversation
-        self.preamble = preamble
         self.settings = settings
-        self._model = model
         self.suspected_limit: int | None = None  # from an overflow error that named no figure
-        # The token table is slow to load, so a short opening exchange is only guessed at, until a count matters.
-        self._guessing = self._is_opening()
-        self._rebuild()
-        conversation.observers.insert(0, self._observe)
-
-    def _is_opening(self) -> bool:
-        """Whether the log holds no more than a first exchange, with what is never sent."""
-        entries = self.conversation.entries
-        return len(entries) < 10 and all(
-            isinstance(entry, UserEntry | AssistantEntry) and not entry.tokens
-            for entry in entries
-            if isinstance(entry, Sent)
-        )
+        self._model = model
+        self.replace_preamble(preamble)
 
     def replace_preamble(self, preamble: Preamble) -> None:
         self.preamble = preamble
-        self._rebuild()
+        self._follower = LogFollower(self.conversation, preamble.length)
 
-    def live(self) -> list[Entry]:
-        """The live entries, with the counts that the opening exchange was logged without."""
-        live, counter = list(self.conversation.live), guess if self._guessing else count
-        for index, entry in enumerate(live[:10]):
-            if isinstance(entry, UserEntry | AssistantEntry) and not entry.tokens:
-                live[index] = replace(entry, tokens=measure(message_of(entry), counter))
-        match [(index, entry) for index, entry in enumerate(live[:10]) if isinstance(entry, Sent)][:_OPENING]:
-            case [(_, UserEntry(tokens=asked)), (index, AssistantEntry() as reply)]:
-                live[index] = replace(reply, history_tokens=asked)
-        return live
+    @property
+    def projection(self) -> Projection:
+        return self._follower.projection
 
-    def _rebuild(self) -> None:
-        live = self.live()
-        self.projection = Projection(live)
-        self.meter = Meter(live, self.preamble.length)
+    @property
+    def meter(self) -> Meter:
+        return self._follower.meter
 
-    def _observe(self, entry: Entry) -> None:
-        if self._guessing or isinstance(entry, RestoreEntry | RewindEntry):
-            self._guessing = self._guessing and self._is_opening()
-            self._rebuild()
-        else:
-            self.projection.apply(entry)
-            self.meter.observe(entry)
-
-    def _stop_guessing(self) -> None:
-        if self._guessing:
-            self._guessing = False
-            self._rebuild()
+    def projection_after(self, entry: Entry) -> Projection:
+        """What the context would be with this entry in the log."""
+        return Projection([*self._follower.live(), entry])
 
     @property
     def model_ref(self) -> str:
@@ -149,7 +85,7 @@ class ContextState:
     @property
     def model_info(self) -> ModelInfo:
         info = model.info if (model := self._model()) else ModelInfo()
-        if self.suspected_limit and self.suspected_limit < (info.window or self.suspected_limit + 1):
+        if self.suspected_limit and (info.window is None or self.suspected_limit < info.window):
             return ModelInfo(self.suspected_limit, "an overflow error")
         return info
 
@@ -161,35 +97,45 @@ class ContextState:
     @property
     def preamble_sizes(self) -> tuple[int, int]:
         """The tokens of the instructions, and of the tools."""
-        if self._guessing and sum(self.preamble.guessed) + self.projection.tokens > self.policy.share(_MATTERS):
-            self._stop_guessing()
-        return self.preamble.guessed if self._guessing else self.preamble.counted
+        follower = self._follower
+        if follower.is_guessing and sum(self.preamble.guessed) + self.projection.tokens > self.policy.share(_MATTERS):
+            follower.stop_guessing()
+        return self.preamble.guessed if follower.is_guessing else self.preamble.counted
 
     def request_tokens(self) -> int:
         """The size of the next request."""
-        fixed = sum(self.preamble_sizes)  # first, because it may replace the meter and the projection
+        fixed = sum(self.preamble_sizes)
         return self.meter.figure(self.model_ref, fixed, self.projection.tokens)
 
+    def request_tokens_after_edit(self, history: int) -> int:
+        """What `request_tokens` will say once the messages have been changed to this many local tokens."""
+        fixed = sum(self.preamble_sizes)
+        return self.meter.scaled(self.model_ref, fixed, history)
+
     def snapshot(self) -> Snapshot:
-        self._stop_guessing()
+        self._follower.stop_guessing()
         view, fixed = self.projection, sum(self.preamble.counted)
-        scale = self.meter.scale(self.model_ref, fixed, view.tokens)
-        pins = list(view.pins.values())
-        return Snapshot(view.items, self.live(), pins, view.pinned, view.turn, self.policy, fixed, scale)
+        return Snapshot(
+            items=tuple(view.items),
+            live=tuple(self.conversation.live),
+            pins=tuple(view.pins.values()),
+            pinned=view.pinned,
+            turn=view.turn,
+            policy=self.policy,
+            fixed=fixed,
+            scale=self.meter.scale(self.model_ref, fixed, view.tokens),
+            folder=self.conversation.header.folder,
+            instruction_files=self.preamble.files,
+        )
 
     def counted(self, entry: Counted) -> Counted:
         """The entry with its `tokens` filled in, unless it belongs to a short opening exchange."""
         message = message_of(entry)
         is_plain = isinstance(entry, UserEntry) or (isinstance(entry, AssistantEntry) and not entry.replay)
-        if (
-            self._guessing
-            and is_plain
-            and len(self.conversation.entries) < 9
-            and len(self.projection.items) < _OPENING
-            and measure(message, guess) < _SHORT
-        ):
+        is_opening = self._follower.is_guessing and len(self.projection.items) < OPENING
+        if is_plain and is_opening and measure(message, guess) < _SHORT:
             return entry
-        self._stop_guessing()
+        self._follower.stop_guessing()
         entry = replace(entry, tokens=measure(message))
         if isinstance(entry, AssistantEntry) and entry.replay:
             # Encrypted reasoning cannot be counted here, but the provider billed it as output.

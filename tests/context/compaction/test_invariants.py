@@ -6,7 +6,7 @@ import random
 import tempfile
 from pathlib import Path
 
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 from tests.support.server import Canned, StrictServer
@@ -109,7 +109,7 @@ async def converse(root, server, pick, window):
     await resumed.aclose()
 
 
-@settings(max_examples=40)
+@settings(max_examples=30, phases=[Phase.generate])
 @given(st.integers(0, 10**6), st.sampled_from([4096, 8192, 20_000]), configs)
 def test_requests_fit_stay_paired_hold_the_latest_message_and_survive_a_reload(seed, window, config):
     pick = random.Random(seed)

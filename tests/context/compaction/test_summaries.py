@@ -58,10 +58,10 @@ async def test_only_the_active_request_is_presented_as_pending(serve, open_sessi
     await session.send("Task B: go on and on")
     record, active = (message for message in server.requests[-1].messages if message.role == "user")
     assert active.text == "Task B: go on and on" and "Task B" not in record.text
-    assert record.text.index("Already handled") < record.text.index("Task A: append a line")
+    assert "(handled): Task A: append a line" in record.text
 
 
-async def test_the_ledger_lists_files_and_the_commands_whose_last_run_failed(serve, open_session, folder):
+async def test_the_ledger_lists_files_also_those_that_commands_changed_and_no_failure(serve, open_session, folder):
     (folder / "seen.txt").write_text("x")
     calls = [("write", {"path": "made.txt", "content": "x"}), ("read", {"path": "seen.txt"})]
     calls += [("bash", {"command": c}) for c in ("cat later", "ls nowhere", "touch later", "cat later")]
@@ -71,8 +71,8 @@ async def test_the_ledger_lists_files_and_the_commands_whose_last_run_failed(ser
     await chat(session, 4)
     await run_command(session, "/compact")
     ledger = compactions(session)[0].ledger
-    assert "## Files changed\nmade.txt" in ledger and "## Files read\nseen.txt" in ledger
-    assert "ls nowhere" in ledger and "cat later" not in ledger
+    assert "## Files changed\nlater\nmade.txt" in ledger and "## Files read\nseen.txt" in ledger
+    assert "ls nowhere" not in ledger and "cat later" not in ledger
 
 
 async def test_messages_past_their_share_shrink_then_go_but_the_first_stays_whole(serve, open_session):

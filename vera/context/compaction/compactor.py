@@ -5,21 +5,18 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass, replace
-from functools import partial
 
 from vera.config.schema import Mode, Strategy
-from vera.context.compaction.cut import Cut, NoRoom, plan_cut
-from vera.context.compaction.plans import measured, mechanical_draft, summary_draft
+from vera.context.compaction.cut import Cut, plan_cut
+from vera.context.compaction.plans import measured, mechanical, with_summary
 from vera.context.compaction.retry import SummaryRetry
+from vera.context.compaction.room import NoRoom
 from vera.context.compaction.summary import Summarizer, write_summary
-from vera.context.compaction.trim import Trimmer, TrimPlan
+from vera.context.compaction.timing import is_cache_cold, pass_to_run
+from vera.context.compaction.trim import Savings
 from vera.context.state import ContextState
 from vera.errors import ContextError, StoreError, VeraError
-from vera.messages.entries import AssistantEntry, CompactionEntry
-
-# Shares of the window that a trim pass must free to be worth the cache that it spoils.
-FIRST_GAIN, LATER_GAIN, OVERDUE_GAIN = 0.10, 0.25, 0.05
-CACHE_SECONDS = 300  # after this most providers have dropped the cache, so there is none to spoil
+from vera.messages.entries import CompactionEntry
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,7 +34,7 @@ class Compactor:
         self.state = state
         self._summarizer = summarizer
         self._waiting = waiting
-        self._trimmer = Trimmer()
+        self._savings = Savings()
         self._retry = SummaryRetry(state)
         self._job: _Job | None = None
         self._in_turn = False
@@ -72,40 +69,18 @@ class Compactor:
         self._compact_mechanically()
 
     def _trim(self) -> None:
-        policy, figure, is_due = self.state.policy, self.state.request_tokens(), self._is_due()
-        is_past_level = figure > policy.trim_at or is_due
-        if not is_past_level and not policy.budget_is_set:
+        state, policy, size = self.state, self.state.policy, self.state.request_tokens()
+        if size <= min(policy.trim_at, policy.summarize_at) and not policy.budget_is_set:
             return
-        plan_for = partial(self._trimmer.plan, self.state.snapshot(), urgent=is_due or policy.budget_is_set)
-        plan = plan_for(policy.budget)
-        if policy.budget_is_set and plan.held > policy.budget:
-            # Stopping at the budget would mean another pass, and a cold cache, at the very next step.
-            self._commit_trim(plan_for(policy.budget * 2 // 3))
-        elif (excess := figure - policy.max_request) > 0:
-            # Giving up half of the budget beats standing still.
-            deeper = plan if plan.gain >= excess else plan_for(policy.budget // 2)
-            self._commit_trim(deeper if deeper.gain >= excess else plan)
-        elif is_past_level and self._is_worthwhile(plan):
-            self._commit_trim(plan)
-
-    def _is_worthwhile(self, plan: TrimPlan) -> bool:
-        policy = self.state.policy
-        if self._is_due() and plan.overdue >= policy.share(OVERDUE_GAIN):
-            return True  # no summary while old results could make the room
-        return plan.gain >= policy.share(FIRST_GAIN if self._may_trim_early() else LATER_GAIN)
-
-    def _may_trim_early(self) -> bool:
-        """Whether this would be the first pass, or the cache has gone cold anyway."""
-        view = self.state.projection
-        if not any(done.method == "trim" and done.automatic for done in view.compactions):
-            return True
-        replies = (item.entry for item in reversed(view.items) if isinstance(item.entry, AssistantEntry))
-        return (last := next(replies, None)) is not None and time.time() - last.at > CACHE_SECONDS
-
-    def _commit_trim(self, plan: TrimPlan) -> None:
-        if plan.rewrites:
-            trim = CompactionEntry(method="trim", rewrites=plan.rewrites)
-            self.state.conversation.append(measured(self.state, trim))
+        if len(state.projection.items) <= 1:  # nothing could go, and a snapshot would load the token table
+            return
+        snapshot = state.snapshot()
+        is_first = not any(done.method == "trim" and done.automatic for done in state.projection.compactions)
+        plan = pass_to_run(
+            snapshot, size, self._savings, is_first=is_first, is_cold=is_cache_cold(snapshot, time.time())
+        )
+        if plan and plan.gain:
+            state.conversation.append(measured(state, CompactionEntry(method="trim", rewrites=plan.rewrites())))
 
     def look_ahead(self) -> None:
         """After an answer: if the next request will need a summary, start it while the user reads."""
@@ -120,7 +95,6 @@ class Compactor:
         if self._job or self._retry.is_too_soon_to_retry():
             return
         snapshot = self.state.snapshot()
-        snapshot = replace(snapshot, items=tuple(snapshot.items))  # the turn goes on appending
         try:
             cut = plan_cut(snapshot, snapshot.policy.summarize_at)
         except ContextError as error:
@@ -152,16 +126,16 @@ class Compactor:
         if job.task.cancelled():
             return
         try:
-            draft = summary_draft(self.state, job.cut, job.task.result())
-        except VeraError as error:
+            plan = with_summary(self.state, job.cut, job.task.result())
+        except Exception as error:  # nobody awaits the task, so nobody else would hear of it
             self._retry.note(error)
         else:
-            self.commit(draft)
+            self.commit(plan)
 
     async def finish(self) -> None:
         """Wait for a running summary. Cancelling the wait stops it, with nothing changed."""
         if self._job:
-            with self._waiting(), suppress(VeraError):
+            with self._waiting(), suppress(Exception):  # `_collect` records it
                 await self._job.task
             self._collect()
 
@@ -181,20 +155,20 @@ class Compactor:
         policy = self.state.policy
         is_chosen = policy.strategy == "mechanical"
         try:
-            draft = mechanical_draft(self.state, policy.mode, limit, shorten_user=is_chosen)
+            plan = mechanical(self.state, policy.mode, limit, shorten_user=is_chosen)
         except ContextError as error:
             if is_chosen and isinstance(error, NoRoom):
                 self._retry.note(error, once=True)
             return
         if not is_chosen:
             self._retry.note_fallback()
-        self.commit(draft)
+        self.commit(plan)
 
-    def commit(self, draft: CompactionEntry) -> None:
+    def commit(self, plan: CompactionEntry) -> None:
         self.abandon()
-        self.state.conversation.append(draft)
+        self.state.conversation.append(plan)
 
-    async def draft(self, strategy: Strategy, mode: Mode, focus: str, *, fall_back: bool) -> CompactionEntry | None:
+    async def plan(self, strategy: Strategy, mode: Mode, focus: str, *, fall_back: bool) -> CompactionEntry | None:
         """What /compact would do. None means that it cannot run, and a notice says why."""
         self.abandon()
         state, limit = self.state, self.state.policy.summarize_at
@@ -203,13 +177,13 @@ class Compactor:
                 cut = plan_cut(snapshot := state.snapshot(), limit)
                 try:
                     text = await write_summary(state, snapshot, cut, self._summarizer, focus)
-                    return replace(summary_draft(state, cut, text), automatic=False)
+                    return replace(with_summary(state, cut, text), automatic=False)
                 except VeraError as error:
                     self._retry.note(error)
                     if not fall_back:
                         return None
                     self._retry.note_fallback()
-            return replace(mechanical_draft(state, mode, limit, shorten_user=strategy != "llm"), automatic=False)
+            return replace(mechanical(state, mode, limit, shorten_user=strategy != "llm"), automatic=False)
         except ContextError as error:
             self._retry.note(error)
             return None

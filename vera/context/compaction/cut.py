@@ -4,34 +4,23 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from vera.context.compaction.ledger import write_ledger
-from vera.context.compaction.relevance import Relevance
+from vera.context.compaction.notes import without_attachments, without_images
+from vera.context.compaction.ranking import Tier
+from vera.context.compaction.room import NothingToCompact, no_room
+from vera.context.compaction.trim import Trimmer
+from vera.context.compaction.tuning import LEDGER_SPACES, SMALLEST_SUMMARY, SUMMARY_PART, TOKENS_PER_WORD
 from vera.context.items import Item, steps, summary_text, total
-from vera.context.notes import without_attachments, without_images
 from vera.context.projection import compacted, survives
-from vera.context.state import Snapshot
+from vera.context.snapshot import Snapshot
 from vera.context.tokens import PER_MESSAGE, count
-from vera.errors import ContextError
-from vera.messages.entries import CompactionEntry, Rewrite, UserEntry
-
-TOKENS_PER_WORD = 1.5
-SMALLEST_SUMMARY = 150  # tokens
-LEDGER_SPACES = (1.0, 0.4, 0.0)
-
-
-class NothingToCompact(ContextError):
-    def __init__(self, reason: str = "There is not enough finished history to compact yet.") -> None:
-        super().__init__(reason)
-
-
-class NoRoom(ContextError):
-    """What cannot be summarized is too large by itself."""
+from vera.messages.entries import CompactionEntry, InstructionsEntry, Rewrite, UserEntry
 
 
 @dataclass(frozen=True, slots=True)
 class Cut:
     upto: int
-    kept: tuple[int, ...] = ()
-    rewrites: tuple[Rewrite, ...] = ()  # of kept messages
+    kept: tuple[int, ...] = ()  # the user's latest messages, if they come before `upto`
+    rewrites: tuple[Rewrite, ...] = ()  # of what stays
     ledger_space: float = 1.0
     summary_tokens: int = 0  # the room for the model's part
 
@@ -39,25 +28,32 @@ class Cut:
         kept = set(self.kept)
         return [item for item in items if not survives(item, self.upto, kept)]
 
+    def staying(self, items: Sequence[Item]) -> list[Item]:
+        entry = CompactionEntry(method="summary", upto=self.upto, kept=self.kept, rewrites=self.rewrites)
+        return compacted(items, entry)[1:]
+
     def ledger(self, snapshot: Snapshot) -> str:
-        draft = CompactionEntry(method="summary", upto=self.upto, kept=self.kept, rewrites=self.rewrites)
-        return write_ledger(snapshot, compacted(snapshot.items, draft)[1:], self.ledger_space)
+        return write_ledger(snapshot, self.staying(snapshot.items), self.ledger_space)
 
 
 def record_tokens(summary: str, ledger: str) -> int:
     return count(summary_text(summary, ledger)) + PER_MESSAGE
 
 
-def smallest_record(snapshot: Snapshot) -> int:
-    """The least that all the history can shrink to."""
-    return record_tokens("", write_ledger(snapshot, (), LEDGER_SPACES[-1])) + SMALLEST_SUMMARY
+def smallest_history(snapshot: Snapshot) -> int:
+    """The least that all the messages can shrink to."""
+    barest = Cut(_end(snapshot), ledger_space=LEDGER_SPACES[-1])
+    return record_tokens("", barest.ledger(snapshot)) + SMALLEST_SUMMARY + total(barest.staying(snapshot.items))
+
+
+def _end(snapshot: Snapshot) -> int:
+    return snapshot.live[-1].id + 1 if snapshot.live else 1
 
 
 def retained_from(snapshot: Snapshot) -> int:
     """The id at which the turns that should stay whole begin."""
-    first_turn = snapshot.turn - snapshot.policy.retained_turns + 1
-    ids = [item.id for item in snapshot.items if not isinstance(item.entry, CompactionEntry)]
-    return next((item.id for item in snapshot.items if item.turn >= max(first_turn, 1)), max(ids, default=0) + 1)
+    first_turn = max(snapshot.turn - snapshot.policy.retained_turns + 1, 1)
+    return next((item.id for item in snapshot.items if item.turn >= first_turn), _end(snapshot))
 
 
 def plan_cut(snapshot: Snapshot, limit: int) -> Cut:
@@ -69,46 +65,48 @@ def plan_cut(snapshot: Snapshot, limit: int) -> Cut:
     room = goal - ledger - (total(snapshot.items) - total(replaced))
     if room >= SMALLEST_SUMMARY:
         return _sized(snapshot, whole_turns, ledger, room)
-    return _into_the_turns(snapshot, goal, limit)
+    return _into_the_turns(snapshot, goal, snapshot.history_within(limit))
 
 
 def _sized(snapshot: Snapshot, cut: Cut, ledger: int, room: int) -> Cut:
     replaced = cut.replaced(snapshot.items)
-    freed = total(replaced) - ledger
-    if freed < SMALLEST_SUMMARY / 2 or all(isinstance(item.entry, CompactionEntry) for item in replaced):
+    freed = total(snapshot.items) - total(cut.staying(snapshot.items)) - ledger
+    only_a_summary = all(isinstance(item.entry, CompactionEntry) for item in replaced)
+    fits = snapshot.size(total(snapshot.items)) <= snapshot.policy.max_request
+    if freed < SMALLEST_SUMMARY // 2 or not replaced or (only_a_summary and fits):
         raise NothingToCompact
-    tokens = min(room, max(freed // 2, SMALLEST_SUMMARY // 2), int(snapshot.policy.word_cap * TOKENS_PER_WORD))
-    return replace(cut, summary_tokens=tokens)
+    return replace(cut, summary_tokens=min(room, max(freed, SMALLEST_SUMMARY) // 2, _longest_summary(snapshot)))
 
 
-def _into_the_turns(snapshot: Snapshot, goal: int, limit: int) -> Cut:
-    """The latest turns do not fit whole: keep their requests, their last steps and the files being worked on."""
-    most = snapshot.history_within(limit)
-    barest, ledger, requests = _barest_cut(snapshot, most)
-    summary, work = _share_out(snapshot, goal - ledger - requests, most - ledger - requests)
-    upto, carried = _recent_work(snapshot, work, barest)
-    kept = tuple(sorted(entry_id for entry_id in (*barest.kept, *carried) if entry_id < upto))
-    return _sized(snapshot, replace(barest, upto=upto, kept=kept), ledger, summary)
+def _longest_summary(snapshot: Snapshot) -> int:
+    return int(snapshot.policy.word_cap * TOKENS_PER_WORD)
 
 
-def _barest_cut(snapshot: Snapshot, most: int) -> tuple[Cut, int, int]:
-    """The cut that keeps only what must stay, with the tokens of its ledger and of the requests that it keeps."""
+def _into_the_turns(snapshot: Snapshot, goal: int, most: int) -> Cut:
+    """The latest turns do not fit whole: keep the user's latest messages, and an unbroken run of the last steps."""
+    barest, ledger = _barest_cut(snapshot, most)
+    fixed = ledger + total(barest.staying(snapshot.items))
+    summary, work = _share_out(snapshot, goal - fixed, most - fixed)
+    upto, notes = _last_steps(snapshot, work, barest)
+    kept = tuple(entry_id for entry_id in barest.kept if entry_id < upto)
+    return _sized(snapshot, Cut(upto, kept, (*barest.rewrites, *notes), barest.ledger_space), ledger, summary)
+
+
+def _barest_cut(snapshot: Snapshot, most: int) -> tuple[Cut, int]:
+    """The cut that keeps only what must stay, with the tokens of its ledger."""
     every = [item for item in snapshot.items if item.is_request]
     requests = [item for item in every if item.turn == snapshot.turn]
     if not requests or total(requests) > most // 2:
         requests = every[-1:]
-    rewrites = {
-        item.id: rewrite
-        for item in requests
-        if (rewrite := _words_alone(item, most // 2, is_seen=item is not snapshot.items[-1]))
-    }
-    asked = sum(rewrites.get(item.id, item).tokens for item in requests)
+    rewrites = (_words_alone(item, most // 2, is_seen=item is not snapshot.items[-1]) for item in requests)
+    cut = Cut(_end(snapshot), tuple(item.id for item in requests), tuple(filter(None, rewrites)))
+    staying = total(cut.staying(snapshot.items))
     for space in LEDGER_SPACES:
-        cut = Cut(snapshot.live[-1].id + 1, tuple(item.id for item in requests), tuple(rewrites.values()), space)
+        cut = replace(cut, ledger_space=space)
         ledger = record_tokens("", cut.ledger(snapshot))
-        if asked + ledger + SMALLEST_SUMMARY <= most:
-            return cut, ledger, asked
-    raise no_room(snapshot, asked + ledger)
+        if staying + ledger + SMALLEST_SUMMARY <= most:
+            return cut, ledger
+    raise no_room(snapshot, staying + ledger)
 
 
 def _words_alone(request: Item, room: int, *, is_seen: bool) -> Rewrite | None:
@@ -121,53 +119,35 @@ def _words_alone(request: Item, room: int, *, is_seen: bool) -> Rewrite | None:
 
 
 def _share_out(snapshot: Snapshot, spare: int, at_most: int) -> tuple[int, int]:
-    """Tokens for the summary and for recent work, out of what is `spare` under the target."""
+    """Tokens for the summary and for the last steps, out of what is `spare` under the target."""
     if spare < SMALLEST_SUMMARY:
         spare = max(SMALLEST_SUMMARY, at_most // 2)
     # A result that the model has not yet acted on would only be fetched again, so it may overrun the target a little.
-    unseen = total([item for item in snapshot.items if item.step == snapshot.items[-1].step and not item.is_request])
+    latest = next((step for step in reversed(list(steps(snapshot.items))) if not _stays_anyway(step[0])), ())
+    unseen = total(latest) if len(latest) > 1 else 0
     if SMALLEST_SUMMARY + unseen > (spare + at_most) // 2:
         unseen = 0
-    summary = max(min(spare // 3, spare - unseen), SMALLEST_SUMMARY)
-    summary = min(summary, int(snapshot.policy.word_cap * TOKENS_PER_WORD))
+    summary = min(max(min(int(spare * SUMMARY_PART), spare - unseen), SMALLEST_SUMMARY), _longest_summary(snapshot))
     return summary, max(spare - summary, unseen)
 
 
-def _recent_work(snapshot: Snapshot, room: int, barest: Cut) -> tuple[int, list[int]]:
-    """Where the unbroken tail starts, and the older steps that are carried over for the files they hold."""
-    older = [step for step in steps(snapshot.items) if not isinstance(step[0].entry, CompactionEntry)]
-    upto, used = barest.upto, 0
-    while older:
-        cost = sum(item.tokens for item in older[-1] if item.id not in barest.kept)
-        if used + cost > (room // 3 if used else room):
+def _stays_anyway(item: Item) -> bool:
+    return item.is_request or isinstance(item.entry, InstructionsEntry)
+
+
+def _last_steps(snapshot: Snapshot, room: int, barest: Cut) -> tuple[int, list[Rewrite]]:
+    """Where the run that fits in `room` starts, and its notes. The ranking says what stays whole in it."""
+    trimmer = Trimmer(snapshot)
+    in_hand = trimmer.items_in_hand()
+    frames = total(in_hand) - trimmer.held(Tier.IN_HAND)  # what is left of them even as notes
+    plan = trimmer.plan(room - frames, spare_work_in_hand=False)
+    notes = [note for note in plan.rewrites() if note.target not in barest.kept]
+    items = compacted(snapshot.items, CompactionEntry(method="trim", rewrites=tuple(notes)))
+    counted = {item.id for item in barest.staying(snapshot.items)}
+    upto = barest.upto
+    for step in reversed(list(steps(items))):
+        room -= sum(item.tokens for item in step if item.id not in counted)
+        if room < 0 or isinstance(step[0].entry, CompactionEntry):
             break
-        used += cost
-        upto = min(upto, *(item.id for item in older.pop()))
-    relevance = Relevance(snapshot.items)
-    holders = [
-        (min(map(relevance.rank, copies)), step)
-        for step in older
-        if (copies := [item for item in step if not item.rewritten and relevance.change_of(item)])
-    ]
-    carried: list[int] = []
-    for _, step in sorted(holders, key=lambda holder: holder[0]):
-        if used + total(step) <= room:
-            used += total(step)
-            carried += (item.id for item in step)
-    return upto, carried
-
-
-def no_room(snapshot: Snapshot, messages: int) -> NoRoom:
-    policy = snapshot.policy
-    fixed, latest = snapshot.size(0), snapshot.size(messages) - snapshot.size(0)
-    what = "the instructions and tool definitions" if fixed >= latest else "the latest messages"
-    return NoRoom(
-        f"{what} take {max(fixed, latest):,} tokens, which leaves no room for a summary under the trigger of "
-        f"{policy.trigger:,}. {how_to_make_room(snapshot)}"
-    )
-
-
-def how_to_make_room(snapshot: Snapshot) -> str:
-    if snapshot.policy.window:
-        return "Raise the context limit, or use a model with a larger window."
-    return "Raise compaction.trigger_tokens."
+        upto = min(upto, step[0].id)
+    return upto, [note for note in notes if note.target >= upto]

@@ -1,16 +1,19 @@
 """Compaction without a model: shorten each older message, then, if that is not enough, drop the oldest steps."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from vera.config.schema import Mode
-from vera.context.compaction.cut import Cut, NothingToCompact, plan_cut, record_tokens, retained_from
+from vera.context.compaction.cut import Cut, plan_cut, record_tokens, retained_from
+from vera.context.compaction.notes import ends, result_note, short_arguments, without_attachments
+from vera.context.compaction.room import NothingToCompact
+from vera.context.compaction.tuning import GIST
+from vera.context.failures import troubled
 from vera.context.items import Item, steps, total
-from vera.context.notes import ends, pointer, result_note, short_arguments, without_attachments
-from vera.context.state import Snapshot
+from vera.context.snapshot import Snapshot
 from vera.messages.chat import AssistantMessage
 from vera.messages.entries import AssistantEntry, CompactionEntry, ResultEntry, Rewrite, UserEntry
+from vera.messages.markers import trimmed
 from vera.text import one_line
 
 
@@ -30,7 +33,6 @@ _MODES: dict[Mode, _Limits] = {
     "default": _Limits(500, 500, 300, 240, 0.5),
     "aggressive": _Limits(500, 500, 300, 0, 0.2),
 }
-_ERROR_LINE = re.compile(r"^.{0,200}?(?:error|exception|failed|fatal|panic|denied|not found).*", re.I | re.M)
 
 
 def plan_mechanical(snapshot: Snapshot, mode: Mode, limit: int, *, shorten_user: bool) -> tuple[Cut, str]:
@@ -40,14 +42,16 @@ def plan_mechanical(snapshot: Snapshot, mode: Mode, limit: int, *, shorten_user:
     outcomes = {(e.name, e.subject): e for e in snapshot.live if isinstance(e, ResultEntry) and not e.is_error}
     rewrites = {
         item.id: rewrite
-        for item in older
-        if (rewrite := _shortened(item, _MODES[mode], outcomes, shorten_user)) and item.saving(rewrite) > 0
+        for step in steps(older)
+        for item in step
+        if (rewrite := _shortened(item, step, _MODES[mode], outcomes, shorten_user)) and item.saving(rewrite) > 0
     }
     items = [item.with_rewrite(rewrites[item.id]) if item.id in rewrites else item for item in snapshot.items]
     cut, summary = _drop(replace(snapshot, items=items), boundary, limit)
     if not cut.upto and not rewrites:
         raise NothingToCompact(f"The {mode} mode finds nothing to shorten.") if older else NothingToCompact
     gone = {item.id for item in cut.replaced(items)} if cut.upto else set()
+    gone |= {entry_id for rewrite in cut.rewrites for entry_id in (rewrite.target, *rewrite.folded)}
     staying = (rewrite for target, rewrite in rewrites.items() if target not in gone)
     return replace(cut, rewrites=(*staying, *cut.rewrites)), summary
 
@@ -86,21 +90,25 @@ def _first_to_stay(older: Sequence[Item], excess: int, boundary: int) -> int:
 
 
 def _shortened(
-    item: Item, limits: _Limits, successes: dict[tuple[str, str], ResultEntry], shorten_user: bool
+    item: Item, step: Sequence[Item], limits: _Limits, successes: dict[tuple[str, str], ResultEntry], shorten_user: bool
 ) -> Rewrite | None:
     def short(text: str, limit: int | None) -> str:
         if limit is None or len(text) <= limit:
             return text
         return ends(text, int(limit * limits.keep * 0.8), int(limit * limits.keep * 0.2), item.id)
 
+    if item.is_note:
+        return None
     match item.entry, item.message:
+        case ResultEntry(reason=reason), _ if reason:  # the user's own words
+            return None
         case UserEntry() as entry, _:
             typed = short(entry.text, limits.user if shorten_user else None)
             return item.rewrite(without_attachments(replace(entry, text=typed)))
         case AssistantEntry() as entry, AssistantMessage(calls=calls):
             limit = limits.assistant_with_calls if calls else limits.assistant
             if limit is not None:
-                return item.rewrite(short(entry.text, limit), tuple(short_arguments(c, item.id) for c in calls))
+                return item.rewrite(short(entry.text, limit), short_arguments(item, step))
         case ResultEntry(is_error=True) as entry, _:
             later = successes.get((entry.name, entry.subject))
             return item.rewrite(_failure(entry, resolved=later is not None and later.id > entry.id))
@@ -110,7 +118,8 @@ def _shortened(
 
 
 def _failure(entry: ResultEntry, *, resolved: bool) -> str:
-    named = _ERROR_LINE.findall(entry.text)
-    last = entry.text.rstrip().rsplit("\n", 2)[-2:]  # a command's last words and its exit status
-    lines = dict.fromkeys(one_line(line, 200) for line in (*named[:1], *named[-1:], *last))
-    return "\n".join((*lines, pointer(entry.id, f"failed, {'resolved later' if resolved else 'unresolved'}")))
+    lines = entry.text.rstrip().split("\n")
+    telling = [lines[index] for index in troubled(lines)]
+    last = lines[-2:]  # a command's last words and its exit status
+    kept = dict.fromkeys(one_line(line, GIST) for line in (*telling[:1], *telling[-1:], *last))
+    return "\n".join((*kept, trimmed(entry.id, "failed, resolved later" if resolved else "failed then")))

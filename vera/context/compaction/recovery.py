@@ -1,8 +1,9 @@
 """What to change when the server refuses a request, so that the next try differs from the last."""
 
 from vera.context.compaction.compactor import Compactor
+from vera.context.compaction.notes import without_images
 from vera.context.compaction.plans import measured
-from vera.context.notes import without_images
+from vera.context.compaction.tuning import AFTER_OVERFLOW
 from vera.context.state import ContextState
 from vera.errors import ImageRejected, ModelError, Overflow, PayloadTooLarge, ReplayRejected
 from vera.messages.chat import AssistantMessage
@@ -45,11 +46,11 @@ async def _shrink(compactor: Compactor, error: ModelError) -> bool:
     state = compactor.state
     refused = state.projection.tokens
     if isinstance(error, Overflow) and (error.counted or error.limit):
-        at_least = error.counted or max(state.request_tokens(), int((error.limit or 0) * 1.1))
+        at_least = error.counted or max(state.request_tokens(), int((error.limit or 0) / AFTER_OVERFLOW))
         state.meter.report(state.model_ref, at_least, refused)
     if state.request_tokens() <= state.policy.max_request:
         # By all that is known the request fitted, so the window must be smaller than believed.
-        state.suspected_limit = int(state.request_tokens() * 0.85)
+        state.suspected_limit = int(state.request_tokens() * AFTER_OVERFLOW)
     await compactor.make_room(serial=True)
     # With auto-compact off, the next try stops short of sending and says what to do.
     return state.projection.tokens < refused or not state.policy.auto

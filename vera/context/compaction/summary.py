@@ -1,6 +1,5 @@
 """Asks a model for its part of a summary, and checks the answer."""
 
-import re
 from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -8,16 +7,18 @@ from dataclasses import replace
 from typing import Protocol
 
 from vera.config.policy import BYTES_PER_TOKEN
-from vera.context.compaction.cut import SMALLEST_SUMMARY, TOKENS_PER_WORD, Cut
+from vera.context.compaction.acceptance import SECTIONS, summary_in
+from vera.context.compaction.cut import Cut
+from vera.context.compaction.notes import ends
+from vera.context.compaction.tuning import RUNAWAY, SMALLER_TRIES, SMALLEST_SUMMARY, TOKENS_PER_WORD
 from vera.context.items import Item, total
-from vera.context.notes import ends
-from vera.context.state import ContextState, Snapshot
+from vera.context.snapshot import Snapshot
+from vera.context.state import ContextState
 from vera.context.tokens import count
 from vera.errors import ImageRejected, ModelError, Overflow, PayloadTooLarge, ReplayRejected
 from vera.messages.chat import AssistantMessage, Model, Reply, Request, ToolMessage, UserMessage
 from vera.messages.entries import CompactionEntry
 
-SECTIONS = ("Context", "Decisions", "Files modified", "Tools used", "Open questions / TODO")
 _ASK = """\
 Stop and write a summary of the conversation so far; it will replace the older messages. Call no tool. \
 Use at most {words} words, under these headings:
@@ -27,8 +28,6 @@ what was tried and failed, and what is finished. End with the very next step. \
 The user's messages and the list of files are kept separately, so do not copy them.{focus}"""
 _TRANSCRIPT_SYSTEM = "You summarize a coding agent's conversation so that it can carry on from your summary alone."
 _ASK_TOKENS = 160
-_SMALLER_TRIES = 3
-_RUNAWAY = 4  # times the size asked for
 
 
 class Summarizer(Protocol):
@@ -63,7 +62,7 @@ async def write_summary(
         return snapshot.local((None if is_same_model else model.info.window) or state.policy.working_window)
 
     size = served()
-    for _ in range(_SMALLER_TRIES):
+    for _ in range(SMALLER_TRIES):
         with suppress(Overflow, PayloadTooLarge):
             return await _from_a_transcript(snapshot, cut, summarizer, size, focus)
         size = min(size * 2 // 3, served())
@@ -130,14 +129,5 @@ def _take(parts: deque[str], tokens: int) -> str:
 
 async def _accepted(summarizer: Summarizer, request: Request, cut: Cut) -> str:
     # A small model can loop until the window is full, which on a local server takes hours.
-    reply = await summarizer.complete(request, at_most=_RUNAWAY * BYTES_PER_TOKEN * max(cut.summary_tokens, 700))
-    text = reply.text.rpartition("</think>")[2].strip()
-    if reply.calls or re.match(r'<tool_call>|\{\s*"name"', text):
-        raise ModelError("the model called a tool instead of writing a summary")
-    if reply.finish != "stop":
-        raise ModelError("the summary was cut off" if reply.finish == "length" else "the model refused")
-    if not text:
-        raise ModelError("the model's reply was empty")
-    if len(text) < (20 if any(section in text for section in SECTIONS) else 60):
-        raise ModelError("the model's reply was too short to be a summary")
-    return text
+    at_most = RUNAWAY * BYTES_PER_TOKEN * max(cut.summary_tokens, len(SECTIONS) * SMALLEST_SUMMARY)
+    return summary_in(await summarizer.complete(request, at_most))

@@ -1,108 +1,181 @@
-"""Plans one trim pass: which results and arguments become notes."""
+"""Plans one trim pass: which results and arguments become notes, and which steps become one line."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby
+from typing import NamedTuple
 
-from vera.context.compaction.relevance import Relevance
+from vera.context.compaction.names import VanishingNames
+from vera.context.compaction.notes import fold, note_for
+from vera.context.compaction.ranking import Holds, Ranking, Tier
+from vera.context.compaction.tuning import BIG, CHANGING_FILES_PART, SHORTEST_FOLD
 from vera.context.items import Item, steps, total
-from vera.context.notes import fold, note_for
-from vera.context.state import Snapshot
-from vera.messages.entries import AssistantEntry, ResultEntry, Rewrite
+from vera.context.snapshot import Snapshot
+from vera.messages.entries import Rewrite
 
-BIG = 80  # tokens saved, which with the note makes a result of about a hundred
-STALE = 4  # see Relevance.staleness
-FOLD_AFTER_STEPS = 20
-SHORTEST_FOLD = 3  # steps
+
+class _Candidate(NamedTuple):
+    """An item that a note would make smaller."""
+
+    item: Item
+    step: Sequence[Item]
+    tier: Tier
+    holds: Holds
+    saving: int
+
+
+def _savings(candidates: Sequence[_Candidate]) -> int:
+    return sum(candidate.saving for candidate in candidates)
 
 
 @dataclass(frozen=True, slots=True)
 class TrimPlan:
-    rewrites: tuple[Rewrite, ...]
-    gain: int  # in the model's tokens, like the two below
-    overdue: int  # the part of the gain that comes from old and superseded items
-    held: int  # the whole results and arguments in the request before the pass
+    """Sizes are in local tokens, and leave out the names that the notes will keep."""
+
+    snapshot: Snapshot
+    going: Sequence[_Candidate]
+    runs: Sequence[Sequence[Item]]  # of steps to fold
+    gain: int
+
+    @property
+    def spoiled(self) -> int:
+        """What the provider would have to cache anew: all that is left from the first change on."""
+        changed = self._changed()
+        items = self.snapshot.items
+        first = next((index for index, item in enumerate(items) if item.id in changed), len(items))
+        return total(items[first:]) - self.gain
+
+    def _changed(self) -> set[int]:
+        return {candidate.item.id for candidate in self.going} | {item.id for run in self.runs for item in run}
+
+    def rewrites(self) -> tuple[Rewrite, ...]:
+        changed, snapshot = self._changed(), self.snapshot
+        vanishing = VanishingNames(snapshot.live, (item for item in snapshot.items if item.id not in changed))
+        newest_first = sorted(self.going, key=lambda candidate: -candidate.item.id)
+        notes = [note_for(c.item, c.step, vanishing, replaced=c.tier == Tier.REPLACED) for c in newest_first]
+        folds = [fold(run, snapshot.folder, vanishing) for run in reversed(self.runs)]
+        return tuple(sorted(filter(None, (*notes, *folds)), key=lambda rewrite: rewrite.target))
+
+
+class Savings:
+    """What notes and folds would save. A pass may be planned at many steps before it is worth running."""
+
+    def __init__(self) -> None:
+        self._of_notes: dict[tuple[int, int], int] = {}
+        self._fold_sizes: dict[tuple[int, int], int] = {}
+
+    def of_note(self, item: Item, step: Sequence[Item]) -> int:
+        if (key := (item.id, item.tokens)) not in self._of_notes:
+            note = note_for(item, step)
+            self._of_notes[key] = item.saving(note) if note else 0
+        return self._of_notes[key]
+
+    def of_fold(self, run: Sequence[Item], folder: str) -> int:
+        if (key := (run[0].id, run[-1].id)) not in self._fold_sizes:
+            self._fold_sizes[key] = fold(run, folder).tokens
+        return total(run) - self._fold_sizes[key]
 
 
 class Trimmer:
-    def __init__(self) -> None:
-        self._notes: dict[int, Rewrite | None] = {}  # a pass may be planned at many steps before it is worth running
+    """Plans passes over one snapshot. Budgets are in local tokens."""
 
-    def _note(self, item: Item) -> Rewrite | None:
-        if item.tokens <= BIG:
+    def __init__(self, snapshot: Snapshot, savings: Savings | None = None) -> None:
+        self._snapshot = snapshot
+        self._savings = savings or Savings()
+        self._ranking = Ranking(snapshot)
+        self._steps = list(steps(snapshot.items))
+        self._tiers: dict[Tier, list[_Candidate]] = {tier: [] for tier in Tier}
+        for step in self._steps:
+            for item in step:
+                if candidate := self._candidate(item, step):
+                    self._tiers[candidate.tier].append(candidate)
+
+    def _candidate(self, item: Item, step: Sequence[Item]) -> _Candidate | None:
+        if item.is_note:
             return None
-        if item.rewritten:
-            note = note_for(item)
-        elif item.id in self._notes:
-            note = self._notes[item.id]
-        else:
-            note = self._notes[item.id] = note_for(item)
-        return note if note and item.saving(note) >= BIG else None
+        tier = self._ranking.tier(item)
+        least = 1 if tier == Tier.REPLACED else BIG  # however small, an outdated copy must not look current
+        if item.tokens > least and (saving := self._savings.of_note(item, step)) >= least:
+            return _Candidate(item, step, tier, self._ranking.holds(item), saving)
+        return None
 
-    def plan(self, snapshot: Snapshot, budget: int, *, urgent: bool) -> TrimPlan:
-        """Leave at most `budget` tokens whole. Unless `urgent`, a file just changed may overrun it."""
-        relevance = Relevance(snapshot.items)
-        big = [(item, note) for item in snapshot.items if (note := self._note(item))]
-        staying = snapshot.pinned | _latest(snapshot)
-        free = [pair for pair in big if pair[0].id not in staying]
-        recent = [pair for pair in free if _is_recent(pair[0], snapshot, relevance)]
-        left = snapshot.local(budget) - (_savings(big) - _savings(free))
-        over_budget = _savings(recent) > left
-        staying |= _worth_keeping(recent, left, relevance, urgent) if over_budget else {item.id for item, _ in recent}
-        # A small edit to a file being worked on costs little and is often edited again, so it is not folded either.
-        small = (item for item in snapshot.items if not item.rewritten and not self._note(item))
-        staying |= {item.id for item in small if relevance.change_of(item) and relevance.staleness(item) <= STALE}
-        last_turn = snapshot.turn - (1 if over_budget else snapshot.policy.stub_after_turns)
-        runs = [(run, fold(run)) for run in _spent_runs(snapshot, staying, last_turn)]
-        settled = staying | {item.id for run, _ in runs for item in run}
-        going = [pair for pair in big if pair[0].id not in settled]
-        gain = _savings(going) + sum(total(run) - line.tokens for run, line in runs)
-        rewrites = tuple(rewrite for _, rewrite in (*runs, *going))
-        sizes = gain, _savings(free) - _savings(recent), _savings(big)
-        return TrimPlan(rewrites, *(int(size * snapshot.scale) for size in sizes))
+    def held(self, lowest: Tier = Tier.REPLACED) -> int:
+        """The results and arguments that are still whole, from this tier up."""
+        return sum(_savings(self._tiers[tier]) for tier in Tier if tier >= lowest)
+
+    def items_in_hand(self) -> Sequence[Item]:
+        """The running turn from the first step that holds work in hand."""
+        for index, step in enumerate(self._steps):
+            if len(step) > 1 and any(self._is_in_hand(item) for item in step):
+                return [item for later in self._steps[index:] for item in later]
+        return ()
+
+    def _is_in_hand(self, item: Item) -> bool:
+        return item.turn == self._snapshot.turn and self._ranking.tier(item) >= Tier.IN_HAND
+
+    def plan(self, budget: int, *, spare_work_in_hand: bool = True) -> TrimPlan:
+        """Leave at most `budget` whole, apart from what is spared or untouchable."""
+        staying, is_over_budget = self._staying(budget, spare_work_in_hand)
+        kept = {candidate.item.id for candidate in staying}
+        runs = list(self._spent_runs(kept, 1 if is_over_budget else self._snapshot.policy.stub_after_turns))
+        settled = kept | {item.id for run in runs for item in run}
+        going = [candidate for tier in self._tiers.values() for candidate in tier if candidate.item.id not in settled]
+        folded = sum(self._savings.of_fold(run, self._snapshot.folder) for run in runs)
+        return TrimPlan(self._snapshot, going, runs, folded + _savings(going))
+
+    def _staying(self, budget: int, spare_work_in_hand: bool) -> tuple[list[_Candidate], bool]:
+        """Whole tiers from the top, then the best of the first that does not fit, if there is such a one."""
+        staying = list(self._tiers[Tier.UNTOUCHABLE])
+        for tier in (Tier.IN_HAND, Tier.RUNNING, Tier.FINISHED):
+            room = max(budget - _savings(staying), 0)
+            wanted = [candidate for candidate in self._tiers[tier] if not self._is_old(candidate)]
+            if _savings(wanted) <= room or (tier == Tier.IN_HAND and spare_work_in_hand):
+                staying += wanted
+                continue
+            for_changing_files = room
+            if tier == Tier.RUNNING and spare_work_in_hand and not self._snapshot.policy.budget_is_set:
+                for_changing_files = max(room, int(budget * CHANGING_FILES_PART))
+            return [*staying, *self._best(wanted, room, for_changing_files)], True
+        return staying, False
+
+    def _is_old(self, candidate: _Candidate) -> bool:
+        turns = self._snapshot.turn - candidate.item.turn
+        return turns >= self._snapshot.policy.stub_after_turns and candidate.holds != Holds.FILE_BEING_CHANGED
+
+    def _best(self, tier: Sequence[_Candidate], room: int, for_changing_files: int) -> Iterator[_Candidate]:
+        """What stays of a tier that does not fit: newest first, and files being changed before the rest."""
+        if tier[0].tier == Tier.IN_HAND:
+            order = sorted(tier, key=lambda c: (self._ranking.is_latest_failure(c.item), c.item.id), reverse=True)
+        else:  # old output is seldom looked at again, so it goes even where it would fit
+            order = sorted((c for c in tier if c.holds != Holds.OUTPUT), key=lambda c: (-c.holds, -c.item.id))
+        changed_unseen: set[str] = set()  # without a change, the copies before it would look current
+        used = 0
+        for candidate in order:
+            copies = self._ranking.copies_in(candidate.item)
+            limit = for_changing_files if candidate.holds == Holds.FILE_BEING_CHANGED else room
+            if used + candidate.saving <= limit and not any(copy.subject in changed_unseen for copy in copies):
+                used += candidate.saving
+                yield candidate
+            else:
+                changed_unseen.update(copy.subject for copy in copies if copy.effect == "changed")
+
+    def _spent_runs(self, kept: set[int], turns_old: int) -> Iterator[list[Item]]:
+        """Runs of tool steps in finished turns. The turn's closing reply says what came of them."""
+        last_turn = self._snapshot.turn - turns_old
+
+        def is_spent(step: Sequence[Item]) -> bool:
+            if len(step) == 1 or step[0].turn > last_turn:
+                return False
+            return not any(item.id in kept or self._ranking.tier(item) == Tier.UNTOUCHABLE for item in step)
+
+        for spent, group in groupby(self._steps, is_spent):
+            if spent and len(spent_steps := list(group)) >= SHORTEST_FOLD:
+                run = [item for step in spent_steps for item in step]
+                if self._savings.of_fold(run, self._snapshot.folder) > 0:
+                    yield run
 
 
-def _worth_keeping(pairs: Sequence[tuple[Item, Rewrite]], left: int, relevance: Relevance, urgent: bool) -> set[int]:
-    keeping = set()
-    for item, note in sorted(pairs, key=lambda pair: relevance.rank(pair[0])):
-        # What is stale goes even if it would fit: every later request would pay for it.
-        fits = item.saving(note) <= left and relevance.staleness(item) <= STALE
-        if fits or (not urgent and relevance.is_in_use(item)):
-            keeping.add(item.id)
-            left -= item.saving(note)
-    return keeping
-
-
-def _savings(pairs: Sequence[tuple[Item, Rewrite]]) -> int:
-    return sum(item.saving(note) for item, note in pairs)
-
-
-def _is_recent(item: Item, snapshot: Snapshot, relevance: Relevance) -> bool:
-    turns = snapshot.policy.stub_after_turns
-    if change := relevance.change_of(item):  # a file being worked on goes last
-        return snapshot.turn - max(item.turn, change.turn) < 2 * turns
-    return snapshot.turn - item.turn < turns and not relevance.is_superseded(item)
-
-
-def _spent_runs(snapshot: Snapshot, staying: set[int], last_turn: int) -> Iterator[list[Item]]:
-    """Long-past runs of tool steps in finished turns. The turn's closing reply says what came of them."""
-
-    def is_spent(step: Sequence[Item]) -> bool:
-        is_past = step[0].turn <= last_turn and snapshot.items[-1].step - step[0].step >= FOLD_AFTER_STEPS
-        return len(step) > 1 and is_past and not any(item.id in staying for item in step)
-
-    for spent, group in groupby(steps(snapshot.items), is_spent):
-        if spent and len(run := list(group)) >= SHORTEST_FOLD:
-            yield [item for step in run for item in step]
-
-
-def _latest(snapshot: Snapshot) -> set[int]:
-    """The latest message, and all that the model has not answered yet, with the calls that led to it."""
-    latest = {next((item.id for item in reversed(snapshot.items) if item.is_request), 0)}
-    for item in reversed(snapshot.items):
-        if isinstance(item.entry, AssistantEntry | ResultEntry) and item.turn < snapshot.turn:
-            break
-        latest.add(item.id)
-        if isinstance(item.entry, AssistantEntry):
-            break
-    return latest
+def fold_all_steps(snapshot: Snapshot) -> tuple[Rewrite, ...]:
+    """The deepest pass there is, for when the latest turn has finished."""
+    finished = replace(snapshot, turn=snapshot.turn + snapshot.policy.stub_after_turns)
+    return Trimmer(finished).plan(0).rewrites()

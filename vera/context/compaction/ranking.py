@@ -1,0 +1,130 @@
+"""What goes first. This one ranking serves trims and summaries."""
+
+import os
+from collections import defaultdict
+from enum import IntEnum
+from typing import NamedTuple
+
+from vera.context.compaction.tuning import STEPS_IN_HAND
+from vera.context.items import Item
+from vera.context.snapshot import Snapshot
+from vera.messages.entries import AssistantEntry, ResultEntry
+
+
+class Tier(IntEnum):
+    """Nothing goes while anything of a lower tier remains."""
+
+    REPLACED = 1  # an older copy of a file, or an earlier run of a command
+    FINISHED = 2  # from a finished turn
+    RUNNING = 3  # from earlier in the running turn
+    IN_HAND = 4  # the running turn's last steps and its latest failure
+    UNTOUCHABLE = 5  # a pin, the user's words, a skill in its turn, or what the model has yet to answer
+
+
+class Holds(IntEnum):
+    """The order within a tier."""
+
+    OUTPUT = 1
+    FILE = 2  # or a subagent's answer, which is as slow to get again
+    FILE_BEING_CHANGED = 3
+
+
+class Copy(NamedTuple):
+    """Some of a file's text: in the result of a read, or in the arguments of a change."""
+
+    holder: Item
+    result: ResultEntry
+
+
+class Ranking:
+    def __init__(self, snapshot: Snapshot) -> None:
+        self._snapshot = snapshot
+        self._copies: defaultdict[str, list[Copy]] = defaultdict(list)  # those still current, by path
+        self._outdated: set[int] = set()
+        self._runs: dict[str, int] = {}  # the id of each command's latest result
+        self._changed_in: dict[str, int] = {}  # the turn of each path's latest change
+        self._untouchable = set(snapshot.pinned)
+        self._failure: Item | None = None
+        self._reply: Item | None = None  # the latest
+        for item in snapshot.items:
+            if isinstance(item.entry, AssistantEntry):
+                self._reply = item
+            elif isinstance(item.entry, ResultEntry):
+                self._follow(item, item.entry)
+        self._current: defaultdict[int, list[ResultEntry]] = defaultdict(list)
+        for copies in self._copies.values():
+            for holder, result in copies:
+                self._current[holder.id].append(result)
+        if latest_request := next((item for item in reversed(snapshot.items) if item.is_request), None):
+            self._untouchable.add(latest_request.id)
+
+    def _follow(self, item: Item, result: ResultEntry) -> None:
+        is_running = item.turn == self._snapshot.turn
+        if result.reason or (result.is_skill and is_running):
+            self._untouchable.add(item.id)
+        if result.outcome != "ran":
+            return
+        if result.effect == "ran":
+            self._follow_command(item, result)
+        elif result.effect == "changed" and not result.is_error and self._reply:
+            self._changed_in[result.subject] = item.turn
+            self._add(Copy(self._reply, result))
+        elif result.effect == "read" and not result.is_error and not item.rewritten:
+            self._add(Copy(item, result))
+        # A failed edit says less than the failing test that it was meant to fix.
+        if result.is_error and is_running and (result.effect == "ran" or not self._has_failed_command()):
+            self._failure = item
+
+    def _has_failed_command(self) -> bool:
+        failure = self._failure
+        return bool(failure and isinstance(failure.entry, ResultEntry) and failure.entry.effect == "ran")
+
+    def _follow_command(self, item: Item, result: ResultEntry) -> None:
+        if earlier := self._runs.get(result.subject):
+            self._outdated.add(earlier)
+        self._runs[result.subject] = item.id
+        if changed := {change.path for change in result.changes}:
+            for subject in [path for path in self._copies if os.path.join(self._snapshot.folder, path) in changed]:
+                self._outdated.update(copy.holder.id for copy in self._copies.pop(subject))
+
+    def _add(self, copy: Copy) -> None:
+        copies = self._copies[copy.result.subject]
+        if outdated := [older for older in copies if _replaces(copy.result, older.result)]:
+            self._outdated.update(older.holder.id for older in outdated)
+            copies[:] = [older for older in copies if not _replaces(copy.result, older.result)]
+        copies.append(copy)
+
+    def copies_in(self, item: Item) -> list[ResultEntry]:
+        """The reads and changes whose text this item holds, as far as nothing has replaced it."""
+        return self._current.get(item.id, [])
+
+    def tier(self, item: Item) -> Tier:
+        snapshot, reply = self._snapshot, self._reply
+        is_running = item.turn == snapshot.turn
+        if item.id in self._untouchable or reply is None or item.step > reply.step:
+            return Tier.UNTOUCHABLE
+        if is_running and item.step == reply.step:
+            return Tier.UNTOUCHABLE
+        if item.id in self._outdated and item.id not in self._current:
+            return Tier.REPLACED
+        if not is_running:
+            return Tier.FINISHED
+        return Tier.IN_HAND if reply.step - item.step < STEPS_IN_HAND or item is self._failure else Tier.RUNNING
+
+    def is_latest_failure(self, item: Item) -> bool:
+        return item is self._failure
+
+    def holds(self, item: Item) -> Holds:
+        if not (copies := self.copies_in(item)):
+            return Holds.FILE if isinstance(item.entry, ResultEntry) and item.entry.steps else Holds.OUTPUT
+        since = self._snapshot.turn - self._snapshot.policy.stub_after_turns
+        is_changing = any(self._changed_in.get(copy.subject, since) > since for copy in copies)
+        return Holds.FILE_BEING_CHANGED if is_changing else Holds.FILE
+
+
+def _replaces(new: ResultEntry, old: ResultEntry) -> bool:
+    if new.whole:
+        return True
+    if new.effect == "read" and new.span and old.span and not new.saved:
+        return new.span[0] <= old.span[0] and old.span[1] <= new.span[1]
+    return False

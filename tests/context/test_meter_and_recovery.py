@@ -100,7 +100,7 @@ async def test_an_empty_reply_cut_by_length_is_resumed_once(serve, open_session)
     cut = Canned(finish="length")
     server = serve([cut, "Here it is.", cut, cut, SUMMARY])
     session = await open_session()
-    assert await session.send("hi") and session.conversation.live[-1].text == "Here it is."
+    assert await session.send("hi") and session.context.snapshot().items[-1].message.text == "Here it is."
     assert not await session.send("again") and len(server.requests) == 4
 
 

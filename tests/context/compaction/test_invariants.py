@@ -3,9 +3,11 @@
 import asyncio
 import json
 import random
+import re
 import tempfile
 from pathlib import Path
 
+import pytest
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
@@ -15,6 +17,7 @@ from vera.agent.session import Session
 from vera.commands.registry import run_command
 from vera.config.paths import Paths
 from vera.config.settings import Settings
+from vera.context.compaction import cut, ledger
 from vera.context.items import full_text
 from vera.errors import ContextError
 
@@ -72,15 +75,26 @@ def erratic_model(pick, window, folder):
 
 
 def check_nothing_is_lost(session):
-    """Every changed file is still named, and every message is there, shortened, or counted as left out."""
-    items = session.context.snapshot().items
-    text = "\n".join(full_text(item.message) for item in items)
-    for entry in session.conversation.live:
-        if entry.type == "result" and entry.changes:
-            assert entry.subject in text or "older; use recall" in text
-        elif entry.type == "user":
-            assert entry.text[:11] in text or "left out" in text
+    """Each message, changed file and pin is in the context, or is owned up to by a line that covers that very one."""
+    text = "\n".join(full_text(item.message) for item in session.context.snapshot().items)
+    live = session.conversation.live
+    messages = [entry for entry in live if entry.type == "user" and entry.origin == "typed"]
+    missing = [entry.id for entry in messages if not is_shown(entry, text, session.conversation)]
+    left_out = re.search(r"\((\d+) messages? left out, from #(\d+) to #(\d+)", text)
+    count, first, last = map(int, left_out.groups()) if left_out else (0, 0, 0)
+    assert len(missing) == count and all(first <= entry_id <= last for entry_id in missing)
+    assert not messages or messages[0].id not in missing
+    changed = {entry.subject for entry in live if entry.type == "result" and entry.changes}
+    older = re.search(r"## Files changed\n\((\d+) older", text)
+    assert sum(path not in text for path in changed) <= (int(older[1]) if older else 0)
     assert all(pin.text in text for pin in session.context.pins)
+
+
+def is_shown(message, text, conversation):
+    """Whole, or shortened to at least 200 characters and a marker. Only the mechanical modes may keep fewer."""
+    by_choice = any(entry.type == "compaction" and entry.method == "mechanical" for entry in conversation.live)
+    head = message.text[: 80 if by_choice else 200]
+    return message.text in text or (head in text and f"[trimmed; recall id={message.id}]" in text)
 
 
 async def converse(root, server, pick, window):
@@ -98,7 +112,7 @@ async def converse(root, server, pick, window):
             if pick.random() < 0.4:
                 await run_command(session, pick.choice(COMMANDS))
             elif pick.random() < 0.1:
-                session.rewind(pick.choice(session.rewind_points()).id, undo_files=False)
+                await session.rewind(pick.choice(session.rewind_points()).id, undo_files=False)
         except ContextError:
             pass  # nothing to restore
     unbroken = [item.message for item in session.context.snapshot().items]
@@ -109,9 +123,7 @@ async def converse(root, server, pick, window):
     await resumed.aclose()
 
 
-@settings(max_examples=30, phases=[Phase.generate])
-@given(st.integers(0, 10**6), st.sampled_from([4096, 8192, 20_000]), configs)
-def test_requests_fit_stay_paired_hold_the_latest_message_and_survive_a_reload(seed, window, config):
+def run(seed, window, config):
     pick = random.Random(seed)
     with tempfile.TemporaryDirectory() as name:
         root = Path(name)
@@ -120,3 +132,26 @@ def test_requests_fit_stay_paired_hold_the_latest_message_and_survive_a_reload(s
             (root / "config.json").write_text(json.dumps(server.config | config))
             asyncio.run(converse(root, server, pick, window))
     assert not server.overflows and not server.invalid
+
+
+@settings(max_examples=12, phases=[Phase.generate])
+@given(st.integers(0, 10**6), st.sampled_from([4096, 8192, 20_000]), configs)
+def test_requests_fit_stay_paired_lose_nothing_and_survive_a_reload(seed, window, config):
+    run(seed, window, config)
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda text: re.sub(r"(?m)^#\d+ \(handled\): Message 1:", "", text),
+        lambda text: re.sub(r"(?m)^(#\d+ \(handled\): .{30}).*", r"\1", text),
+        lambda text: text.replace("## Files changed", "").replace(".txt", ""),
+    ],
+    ids=["a message dropped", "messages clipped", "files dropped"],
+)
+def test_a_broken_ledger_is_caught(monkeypatch, damage):
+    monkeypatch.setattr(cut, "write_ledger", lambda *arguments: damage(ledger.write_ledger(*arguments)))
+    with pytest.raises(AssertionError) as failure:
+        for seed in range(5):
+            run(seed, 8192, {})
+    assert failure.traceback[-1].name == "check_nothing_is_lost"

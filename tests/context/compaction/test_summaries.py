@@ -50,7 +50,7 @@ async def test_only_the_active_request_is_presented_as_pending(serve, open_sessi
         if is_summary(seen):
             return SUMMARY
         done = seen.last.text.startswith("Task A") or compactions(session)
-        return "Done." if done else Canned(prose(700, seen.tokens), [("bash", {"command": "true"})])
+        return "Done." if done else Canned(prose(700, seen.tokens), [("bash", {"command": f"echo {seen.tokens}"})])
 
     server = serve(answer, window=8192)
     session = await open_session()
@@ -230,7 +230,7 @@ class TestInTheBackground:
         conversation = session.conversation
         match change:
             case "rewind":
-                session.rewind(session.rewind_points()[2].id, undo_files=False)
+                await session.rewind(session.rewind_points()[2].id, undo_files=False)
             case "switch":
                 await session.switch_model("test/mock")
             case "new":

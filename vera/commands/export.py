@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Iterator
-from itertools import count
+from itertools import chain, count
 from pathlib import Path
 
 from vera.agent.session import Session
@@ -59,7 +59,8 @@ def _destination(session: Session, name: str) -> Path:
         if path.exists():
             raise UsageError(f"{path} exists and was left as it is. Give /export another name.")
         return path
-    names = (f"vera-{session.conversation.id}{f'-{number}' * (number > 1)}.md" for number in count(1))
+    stem = f"vera-{session.conversation.id}"
+    names = chain([f"{stem}.md"], (f"{stem}-{number}.md" for number in count(2)))
     return next(path / name for name in names if not (path / name).exists())
 
 
@@ -70,7 +71,8 @@ async def export(session: Session, name: str) -> Say:
     blocks = [f"# Conversation {conversation.id}", *(block for entry in conversation.live for block in _blocks(entry))]
     try:
         path = _destination(session, name)
-        replace_file(path, clean("\n\n".join(blocks) + "\n").encode())
+        # An export is for passing on, so even what the user typed or approved is masked.
+        replace_file(path, session.masker.mask(clean("\n\n".join(blocks) + "\n")).encode())
     except (OSError, ValueError) as error:
         raise UsageError(
             f"Could not export to {name or session.folder}: {getattr(error, 'strerror', error)}."

@@ -12,10 +12,10 @@ from vera.agent.session import Session
 from vera.commands.export import fenced
 from vera.commands.outcomes import Show
 from vera.commands.status import auto_compact_state, context_use
-from vera.config.keys import secrets
 from vera.config.overrides import rows
 from vera.files import private_folder, replace_file
 from vera.messages.entries import AssistantEntry, CompactionEntry, Entry, NoticeEntry, PinEntry, ResultEntry, UserEntry
+from vera.secrets.masking import MASK
 from vera.text import clean
 
 LATEST = 30
@@ -35,19 +35,21 @@ def _said(entry: Entry) -> Iterator[str]:
         yield entry.summary
 
 
-class _Redactor:
+class _Unquoter:
     """Servers quote requests in their errors, so whatever an error shares with the conversation is removed."""
 
     def __init__(self, session: Session) -> None:
-        self._private = [*secrets(session.settings), str(session.folder), str(Path.home())]
+        self._mask = session.masker.mask
+        self._private = [str(session.project.root), str(Path.home())]
         texts = [session.context.instructions, *(t for e in session.conversation.entries for t in _said(e))]
         corpus = "".join(f"\n {' '.join(_WORD.findall(text))} \n" for text in texts)
         self._holds = cache(corpus.__contains__)
 
     def __call__(self, text: str) -> str:
+        text = self._mask(clean(text)).replace(MASK, REMOVED)
         for private in self._private:
             text = text.replace(private, REMOVED) if len(private) > 1 else text
-        text = re.sub(r"\\[nrt]", " ", clean(text))
+        text = re.sub(r"\\[nrt]", " ", text)
         words = list(_WORD.finditer(text))
         quoted: set[int] = set()
         for start in range(len(words)):
@@ -55,9 +57,10 @@ class _Redactor:
                 if self._is_quoted([word[0] for word in words[start : start + length]]):
                     quoted.update(range(start, start + length))
         for index in sorted(quoted, reverse=True):
-            joins_next = index + 1 in quoted
-            end = words[index + 1].start() if joins_next else words[index].end()
-            text = text[: words[index].start()] + REMOVED * (not joins_next) + text[end:]
+            if index + 1 in quoted:
+                text = text[: words[index].start()] + text[words[index + 1].start() :]
+            else:
+                text = text[: words[index].start()] + REMOVED + text[words[index].end() :]
         return text
 
     def _is_quoted(self, words: list[str]) -> bool:
@@ -83,13 +86,13 @@ def _markdown(session: Session) -> str:
     ]
     if not failures:
         return "\n".join((*lines, "No failures are recorded in this conversation.\n"))
-    redacted = _Redactor(session)
+    unquoted = _Unquoter(session)
     lines.append(f"The latest {len(failures[-LATEST:])} of {len(failures)}. Keys and conversation text are removed.\n")
     for failure in failures[-LATEST:]:
         when = time.strftime("%Y-%m-%d %H:%M:%S UTC", time.gmtime(failure.at))
         ours, colon, theirs = failure.text.partition(": ") if failure.failure == "summary" else ("", "", failure.text)
         lines.append(f"## {when}: {failure.failure} failure, {failure.model or 'no model'}\n")
-        lines.append(fenced(ours + colon + redacted(theirs)) + "\n")
+        lines.append(fenced(ours + colon + unquoted(theirs)) + "\n")
     return "\n".join(lines)
 
 

@@ -14,6 +14,7 @@ from vera.config.keys import secrets as provider_keys
 from vera.config.settings import Settings
 from vera.project import Project
 from vera.secrets.names import DEPENDENCY_FOLDERS, is_secret_variable, looks_secret
+from vera.secrets.scan import URL_PASSWORD
 from vera.secrets.values import SHORTEST, is_placeholder, is_secret_setting, is_url_password
 
 _LARGEST_FILE = 256 * 1024
@@ -26,7 +27,6 @@ _SETTING = re.compile(
     r"""(?<![\w-])([\w-]++)["']?[ \t]*[:=][ \t]*(?:"((?:[^"\\]|\\.)*+)"|'([^']*)'|([^\s{\[].*?)(?:[ \t]+#.*)?$)""",
     re.MULTILINE,
 )
-_URL_PASSWORD = re.compile(r"""://[^\s/:@"']*:([^\s/"']+)@""")
 # A line of a private key, a file that is one token, `.netrc`, and `.pgpass`.
 _UNNAMED = re.compile(
     r"^([A-Za-z0-9+/]{40,}=*)$|\A([^\s=:]{16,}=*)\s*\Z|\bpassword[ \t]+([^\s=:]\S*)|^(?:[^\s:]+:){4}(\S+)$",
@@ -42,7 +42,7 @@ def header_secrets(headers: Mapping[str, str]) -> list[str]:
 
 
 def _url_passwords(text: str) -> Iterator[str]:
-    for password in filter(is_url_password, _URL_PASSWORD.findall(text)):
+    for password in filter(is_url_password, URL_PASSWORD.findall(text)):
         yield from (password, unquote(password))
 
 

@@ -3,13 +3,12 @@
 import re
 from collections.abc import Iterable
 from dataclasses import replace
-from itertools import accumulate, chain, pairwise
 
 from vera.config.settings import Settings
 from vera.messages.tooling import ToolOutput
 from vera.project import Project
 from vera.secrets.known import KnownSecrets
-from vera.secrets.scan import KEY_MARKER, LONGEST_KEY, decoded, encoded, secret_spans
+from vera.secrets.scan import KEY_MARKER, LONGEST_KEY, secret_spans
 
 MASK = "[secret masked]"
 WRITES_MASK = (
@@ -20,7 +19,6 @@ WRITES_MASK = (
 _SHORTEST_GIVEN = 4
 _LONGEST_OPEN_LINE = 2**16
 _LONG_WORD = re.compile(r"(?!\.\.)[\w+/.-]{8,}")
-_KEY_MARKER = re.compile(KEY_MARKER.decode())
 
 
 def holds_mask(text: str) -> bool:
@@ -37,10 +35,10 @@ def mask(text: str, known: Iterable[str] = ()) -> str:
 
 
 def _masked(text: str, known: frozenset[str]) -> str:
-    if len(text) < _SHORTEST_GIVEN or not (spans := secret_spans(data := encoded(text), known)):
+    if len(text) < _SHORTEST_GIVEN or not (spans := secret_spans(text, known)):
         return text
-    kept = zip((0, *(end for _, end in spans)), (*(start for start, _ in spans), len(data)), strict=True)
-    return MASK.join(decoded(data[start:end]) for start, end in kept)
+    kept = zip((0, *(end for _, end in spans)), (*(start for start, _ in spans), len(text)), strict=True)
+    return MASK.join(text[start:end] for start, end in kept)
 
 
 class Masker:
@@ -54,10 +52,7 @@ class Masker:
 
     def spans(self, text: str) -> list[tuple[int, int]]:
         """The start and end of each part that `mask` replaces."""
-        data = encoded(text)
-        edges = [0, *chain.from_iterable(secret_spans(data, self._known.current()))]
-        places = list(accumulate(len(decoded(data[start:end])) for start, end in pairwise(edges)))
-        return list(zip(places[::2], places[1::2], strict=True))
+        return secret_spans(text, self._known.current())
 
     def mask_output(self, output: ToolOutput) -> ToolOutput:
         if output.shows_secrets:
@@ -125,6 +120,6 @@ class MaskedStream:
 
 def _unfinished_key(lines: str) -> str:
     """The end of `lines`, from the start of a private key that has not ended."""
-    markers = list(_KEY_MARKER.finditer(lines, max(len(lines) - LONGEST_KEY, 0)))
+    markers = list(KEY_MARKER.finditer(lines, max(len(lines) - LONGEST_KEY, 0)))
     is_open = markers and markers[-1][1] == "BEGIN" and lines.endswith("\n")
     return lines[markers[-1].start() :] if is_open else ""

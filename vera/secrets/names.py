@@ -1,6 +1,7 @@
 """Which files, variables and keys are named like secrets."""
 
 import re
+from functools import lru_cache
 from pathlib import Path
 
 
@@ -76,6 +77,7 @@ def name_words(name: str) -> list[str]:
     return [word.lower() for word in _WORD.findall(name)]
 
 
+@lru_cache(maxsize=1024)
 def is_secret_variable(name: str) -> bool:
     """Whether a variable, key or header of this name usually holds a secret: `DB_PASSWORD`, but not `TOKEN_FILE`."""
     words = name_words(name)

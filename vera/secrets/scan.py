@@ -5,148 +5,163 @@ start. Each is then looked at closely.
 """
 
 import re
+import string
+import sys
 from collections.abc import Callable, Iterable, Iterator
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
+from vera.secrets.names import is_secret_variable
 from vera.secrets.values import SHORTEST, is_placeholder, is_secret_in_text, is_url_password
 
 Span = tuple[int, int]
+_compile = partial(re.compile, flags=re.ASCII)
 
-KEY_MARKER = rb"-----(BEGIN|END) [A-Z0-9 ]*PRIVATE KEY(?: BLOCK)?-----"
+KEY_MARKER = _compile(r"-----(BEGIN|END) [A-Z0-9 ]*PRIVATE KEY(?: BLOCK)?-----")
 LONGEST_KEY = 16_384
 
 # The start of each well-known token, and how many characters must follow it.
 _TOKENS = {
-    rb"sk-": 20,  # OpenAI, Anthropic, OpenRouter, DeepSeek
-    rb"[sr]k_live_|whsec_": 20,  # Stripe
-    rb"gh[pousr]_|github_pat_": 30,
-    rb"gl(?:pat|rt|dt|ptt)-": 20,
-    rb"xox[abeprs]-|xapp-\d-": 20,  # Slack
-    rb"hooks\.slack\.com/services/T\w+/\w+/": 20,
-    rb"AIza|ya29\.|GOCSPX-": 28,  # Google
-    rb"(?:hf|gsk|npm|r8|shpat|dop_v1|lin_api|sbp)_|(?:xai|pplx|tskey)-": 30,
-    rb"pypi-AgE|hvs\.|AGE-SECRET-KEY-1": 40,
-    rb"SG\.[\w-]{22}\.": 40,  # SendGrid
-    rb"eyJ[\w-]+\.eyJ[\w-]+\.": 20,  # a signed JSON Web Token
+    r"sk-": 20,  # OpenAI, Anthropic, OpenRouter, DeepSeek
+    r"[sr]k_live_|whsec_": 20,  # Stripe
+    r"gh[pousr]_|github_pat_": 30,
+    r"gl(?:pat|rt|dt|ptt)-": 20,
+    r"xox[abeprs]-|xapp-\d-": 20,  # Slack
+    r"hooks\.slack\.com/services/T\w+/\w+/": 20,
+    r"AIza|ya29\.|GOCSPX-": 28,  # Google
+    r"(?:hf|gsk|npm|r8|shpat|dop_v1|lin_api|sbp)_|(?:xai|pplx|tskey)-": 30,
+    r"pypi-AgE|hvs\.|AGE-SECRET-KEY-1": 40,
+    r"SG\.[\w-]{22}\.": 40,  # SendGrid
+    r"eyJ[\w-]+\.eyJ[\w-]+\.": 20,  # a signed JSON Web Token
 }
-_AWS_KEY = rb"A[KS]IA[A-Z0-9]{16}\b"
-_TOKEN = re.compile(b"|".join([_AWS_KEY, *(rb"(?:%b)([\w-]{%d,})" % shape for shape in _TOKENS.items())]))
-_WORDS = re.compile(rb"(?:[a-z]{1,15}\d{0,3}(?:[-_]|$))+")
+_AWS_KEY = r"A[KS]IA[A-Z0-9]{16}\b"
+_TOKEN = _compile("|".join([_AWS_KEY, *(rf"(?:{start})([\w-]{{{count},}})" for start, count in _TOKENS.items())]))
+_REST_OF_TOKEN = _compile(r"[\w-]*")
+_WORDS = _compile(r"(?:[a-z]{1,15}+\d{0,3}+(?:[-_]|$))++")
 
-_SECRET_WORD = rb"(?i:key|token|secret|pass|pwd|credential|auth|_pat|_dsn|cookie)"
-_SIGN = rb"""\\?["']?\]?[ \t]*(?::=|=>|[:=>]|: ?\w+ =)[ \t]*(?:(?i:bearer|basic|token) )?"""
-_FLAG = rb"--[a-z-]*(?:key|token|secret|password) "
-_NAME_START = re.compile(rb"[\w-]*\Z")
-_ASSIGNMENT = re.compile(
-    rb"""(?P<name>[\w-]{1,80}+)(?P<sign>%b| )(?:\\?(?P<quote>["'`])(?P<quoted>[^\s"'`]{8,8192}?)\\?(?P=quote)"""
-    rb"""|(?P<bare>[^\s"'`\\,;<]{8,8192}+[\x80-\xbf]*))""" % _SIGN
+_SECRET_WORD = r"(?i:key|token|secret|pass(?:word|wd|phrase)?|pwd|credentials?|auth(?:orization)?|_pat|_dsn|cookie)"
+_SIGN = r"""\\?["']?\]?[ \t]*(?::=|=>|: ?\w+ = |[:=>])[ \t]*(?:(?i:bearer|basic|token) )?"""
+_FLAG = r"--[a-z-]*(?:key|token|secret|password) "
+_NAME_CHARACTERS = f"{string.ascii_letters}{string.digits}_-"
+_CLOSING = ")]}.:"
+_ASSIGNMENT = _compile(rf"""(?P<name>[\w-]{{1,80}}+)(?P<sign>{_SIGN}| )(?:\\?(?P<quote>["'`]))?""")
+_QUOTED = _compile(r"""(?:[^\s"'`\\]|\\[^\s"'`nr])*+""")
+_BARE = _compile(r"""(?:[^\s"'`\\,;<&]|&(?!\w{1,40}=))*+""")
+_JUDGED = 120  # characters of a value
+_IDENTIFIER = _compile(r"[a-z_][a-z_\d]{0,15}(?:\.[A-Za-z_]\w*)+|\w*(?:Key|Token|Secret|Password)\w*")
+URL_PASSWORD = _compile(r"""://[^\s/:@"']*:([^\s/"']+)@""")
+
+_KEY_LINE = r"(?<!\\)[A-Za-z0-9+/]{40,}={0,2}"
+_NEXT_KEY_LINE = _compile(rf"(?s)(?:(?!-----).){{0,200}}?({_KEY_LINE})")
+_LAST_KEY_LINE = _compile(
+    r"""[^\n]{0,8}?(?:\n|\\n| )[^\n]{0,200}?(?<!\\)([A-Za-z0-9+/]{2,}={0,2})(?=["', +]*(?:\r?\n|\\[rn]|-----|\Z))"""
 )
-_IDENTIFIER = re.compile(rb"[a-z_][a-z_\d]{0,15}(?:\.[A-Za-z_]\w*)+|\w*(?:Key|Token|Secret|Password)\w*")
-_NEXT_PARAMETER = re.compile(rb"&\w+=.*|[)\]}.]+$")
-_URL_PASSWORD = rb"""://[^\s/:@"']*:([^\s/"']+)@"""
-_URL = re.compile(_URL_PASSWORD)
+_ANY_KEY_LINE = _compile(_KEY_LINE)
 
-_MARKER = re.compile(KEY_MARKER)
-_KEY_LINE = rb"(?<!\\)[A-Za-z0-9+/]{40,}={0,2}"
-_NEXT_KEY_LINE = re.compile(rb"(?s)(?:(?!-----).){0,200}?(%b)" % _KEY_LINE)
-_LAST_KEY_LINE = re.compile(
-    rb"""[^\n]{0,8}?(?:\n|\\n| )[^\n]{0,200}?(?<!\\)([A-Za-z0-9+/]{2,}={0,2})(?=["', +]*(?:\r?\n|\\[rn]|-----|\Z))"""
-)
-_ANY_KEY_LINE = re.compile(_KEY_LINE)
-
+_TOKEN_STARTS = "|".join([_AWS_KEY, *(rf"(?:{start})[\w-]{{8}}" for start in _TOKENS)])
 _STARTS = (
-    KEY_MARKER,
-    _URL_PASSWORD,
-    # A token may follow an escaped line end, as in JSON.
-    rb"(?:\b|\\[nt])(?:%b)" % b"|".join([_AWS_KEY, *(rb"(?:%b)[\w-]{8}" % start for start in _TOKENS)]),
-    rb"""(?:%b[\w-]*%b|%b)\\?["'`]?[^\s"'`]{%d}""" % (_SECRET_WORD, _SIGN, _FLAG, SHORTEST),
+    KEY_MARKER.pattern,
+    URL_PASSWORD.pattern,
+    rf"(?:\b|\\[nt])(?:{_TOKEN_STARTS})",  # a token may follow an escaped line end, as in JSON
+    rf"""(?:{_SECRET_WORD}(?:[A-Z\d_-][\w-]*)?{_SIGN}|{_FLAG})\\?["'`]?[^\s"'`(,]{{4}}[^\s"'`]{{{SHORTEST - 4}}}""",
 )
 
 
-def encoded(text: str) -> bytes:
-    return text.encode(errors="surrogatepass")
-
-
-def decoded(data: bytes) -> str:
-    return data.decode(errors="surrogatepass")
-
-
-def _text(data: bytes) -> str:
-    """For a value that may be cut inside a character."""
-    return data.decode(errors="replace")
+def _bytes(text: str) -> bytes:
+    """One byte for each character, so that a place in either is the same place in the other."""
+    return text.encode("ascii", "replace")
 
 
 @lru_cache(maxsize=8)
-def _finder(known: frozenset[str]) -> tuple[Callable[[bytes, int], Any], tuple[bytes, ...]]:
+def _finder(known: frozenset[str]) -> tuple[Callable[[bytes, int], Any], tuple[str, ...]]:
     import re2  # type: ignore[import-untyped]
 
     options = re2.Options()
     options.encoding = re2.Options.Encoding.LATIN1
     options.never_capture = True
     options.max_mem = 64 * 2**20
-    values = tuple(sorted(map(encoded, known), key=len, reverse=True))
-    return re2.compile(b"|".join([*_STARTS, *(re2.escape(value[:24]) for value in values)]), options).search, values
+    values = tuple(sorted(known, key=len, reverse=True))
+    starts = [*map(_bytes, _STARTS), *(re2.escape(_bytes(value[:24])) for value in values)]
+    return re2.compile(b"|".join(starts), options).search, values
 
 
-def secret_spans(data: bytes, known: frozenset[str]) -> list[Span]:
+def secret_spans(text: str, known: frozenset[str]) -> list[Span]:
     """In order and apart. None holds a line end, unless a known value does."""
     search, values = _finder(known)
+    data = _bytes(text)
     spans: list[Span] = []
     position = 0
     while found := search(data, position):
         start = found.start()
         position = start + 1
-        if data.startswith(values, start):
-            spans.append((start, start + len(next(value for value in values if data.startswith(value, start)))))
-        if marker := _MARKER.match(data, start):
-            spans += _private_key(data, marker.end() if marker[1] == b"BEGIN" else _start_of_key(data, start))
-        elif token := _TOKEN.match(data, start + 2 if data.startswith(b"\\", start) else start):
-            if _is_token(token):
-                spans.append(token.span())
-                position = token.end()
-        elif url := _URL.match(data, start):
-            if is_url_password(_text(url[1])):
-                spans.append(url.span(1))
-        elif span := _named_value(data, start):
-            spans.append(span)
+        spans += _known_value(text, start, values)
+        if marker := KEY_MARKER.match(text, start):
+            spans += _private_key(text, marker.end() if marker[1] == "BEGIN" else _start_of_key(text, start))
+        elif span := _token(text, start) or _url_password(text, start) or _named_value(text, start):
+            spans += [span, *_known_value(text, span[0], values)]  # which may go on past a space or a comma
+            if not text.startswith("://", start):  # the user's name before a password may be a token
+                position = span[1]
     return list(_merged(spans))
 
 
-def _is_token(token: re.Match[bytes]) -> bool:
-    rest = token[token.lastindex or 0]
-    return not _WORDS.fullmatch(rest) and not is_placeholder(_text(rest))
+def _known_value(text: str, start: int, values: tuple[str, ...]) -> list[Span]:
+    if not text.startswith(values, start):
+        return []
+    return [(start, start + len(next(value for value in values if text.startswith(value, start))))]
 
 
-def _named_value(data: bytes, inside_name: int) -> Span | None:
-    name = _NAME_START.search(data, max(inside_name - 40, 0), inside_name)
-    if not name or not (found := _ASSIGNMENT.match(data, name.start())):
+def _token(text: str, start: int) -> Span | None:
+    if text.startswith("\\", start):
+        start += 2
+    if not (token := _TOKEN.match(text, start, start + _JUDGED)) and text.startswith("eyJ", start):
+        token = _TOKEN.match(text, start, start + LONGEST_KEY)
+    if not token or _WORDS.fullmatch(rest := token[token.lastindex or 0]) or is_placeholder(rest):
         return None
-    start = found.start("quoted" if found["quoted"] else "bare")
-    value = found["quoted"] or _NEXT_PARAMETER.sub(b"", found["bare"])
-    is_variable = found["sign"] == b"=" and found["name"].isupper()
-    if not is_variable and found["bare"] and _IDENTIFIER.fullmatch(value):
+    return start, _end(_REST_OF_TOKEN, text, token.end())
+
+
+def _url_password(text: str, start: int) -> Span | None:
+    url = URL_PASSWORD.match(text, start)
+    return url.span(1) if url and is_url_password(url[1]) else None
+
+
+def _named_value(text: str, inside_name: int) -> Span | None:
+    before = text[max(inside_name - 40, 0) : inside_name]
+    found = _ASSIGNMENT.match(text, inside_name - len(before) + len(before.rstrip(_NAME_CHARACTERS)))
+    if not found or not is_secret_variable(found["name"]):
         return None
-    is_secret = is_secret_in_text(_text(found["name"]), _text(value), is_variable=is_variable)
-    return (start, start + len(value)) if is_secret else None
+    start, pattern = found.end(), _QUOTED if found["quote"] else _BARE
+    value = text[start : _end(pattern, text, start, start + _JUDGED)]
+    is_variable = found["sign"] == "=" and found["name"].isupper()
+    if not found["quote"] and not is_variable and _IDENTIFIER.fullmatch(value.rstrip(_CLOSING)):
+        return None
+    if not is_secret_in_text(found["name"], value.rstrip(_CLOSING), is_variable=is_variable):
+        return None
+    whole = text[start : _end(pattern, text, start)]
+    return start, start + len(whole if found["quote"] else whole.rstrip(_CLOSING))
 
 
-def _private_key(data: bytes, start: int) -> Iterator[Span]:
+def _end(pattern: re.Pattern[str], text: str, start: int, limit: int = sys.maxsize) -> int:
+    found = pattern.match(text, start, limit)
+    return found.end() if found else start
+
+
+def _private_key(text: str, start: int) -> Iterator[Span]:
     """The lines of a key, also where they are numbered, quoted or part of a diff."""
     position = start
-    while line := _NEXT_KEY_LINE.match(data, position):
+    while line := _NEXT_KEY_LINE.match(text, position):
         yield line.span(1)
         position = line.end()
-    if position > start and (last := _LAST_KEY_LINE.match(data, position)) and b"-----" not in last[0]:
+    if position > start and (last := _LAST_KEY_LINE.match(text, position)) and "-----" not in last[0]:
         yield last.span(1)
 
 
-def _start_of_key(data: bytes, end_marker: int) -> int:
+def _start_of_key(text: str, end_marker: int) -> int:
     """For a key whose first lines were cut off, as by `tail`."""
-    *lines, marker_line = data[max(end_marker - LONGEST_KEY, 0) : end_marker].split(b"\n")
+    *lines, marker_line = text[max(end_marker - LONGEST_KEY, 0) : end_marker].split("\n")
     start = end_marker - len(marker_line)
     for count, line in enumerate(reversed(lines)):
-        if b"-----" in line or (count and not _ANY_KEY_LINE.search(line)):
+        if "-----" in line or (count and not _ANY_KEY_LINE.search(line)):
             break
         start -= len(line) + 1
     return start

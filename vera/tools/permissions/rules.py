@@ -55,10 +55,6 @@ class Permissions:
         self._places.saved_outputs = os.path.realpath(conversation.outputs.folder)
         self.granted.attach(conversation)
 
-    def forget(self) -> None:
-        self.granted.set_mode("ask")
-        self.granted.for_conversation = ()
-
     @property
     def mode(self) -> WorkMode:
         return self.granted.mode

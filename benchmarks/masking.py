@@ -15,6 +15,11 @@ from vera.project import Project
 from vera.secrets.masking import Masker
 
 _PIPE_READ = 2**16
+_LARGE_RESULT = 2**20
+
+
+def _split(text: str, size: int) -> list[str]:
+    return [text[start : start + size] for start in range(0, len(text), size)]
 
 
 def _cpu_ms(work: Callable[[], object]) -> float:
@@ -41,9 +46,8 @@ def _streamed(masker: Masker, texts: list[str]) -> None:
 def _report(name: str, masker: Masker, texts: list[str]) -> None:
     whole = "\n".join(texts)
     megabytes = len(whole.encode()) / 1e6
-    at_once = _cpu_ms(partial(_whole, masker, [whole])) / megabytes
-    pieces = [whole[start : start + _PIPE_READ] for start in range(0, len(whole), _PIPE_READ)]
-    streamed = _cpu_ms(partial(_streamed, masker, pieces)) / megabytes
+    at_once = _cpu_ms(partial(_whole, masker, _split(whole, _LARGE_RESULT))) / megabytes
+    streamed = _cpu_ms(partial(_streamed, masker, _split(whole, _PIPE_READ))) / megabytes
     changed = sum(masker.mask(text) != text for text in texts)
     print(f"{name}, {megabytes:.1f} MB: {at_once:.1f} ms/MB, as a stream {streamed:.1f} ms/MB; ", end="")
     print(f"{changed} of {len(texts):,} changed")

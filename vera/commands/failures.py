@@ -11,8 +11,8 @@ from vera import __version__
 from vera.agent.session import Session
 from vera.commands.export import fenced
 from vera.commands.outcomes import Show
+from vera.commands.settings import rows_of
 from vera.commands.status import auto_compact_state, context_use
-from vera.config.overrides import rows
 from vera.files import private_folder, replace_file
 from vera.messages.entries import AssistantEntry, CompactionEntry, Entry, NoticeEntry, PinEntry, ResultEntry, UserEntry
 from vera.secrets.masking import MASK
@@ -75,7 +75,7 @@ class _Unquoter:
 
 def _markdown(session: Session) -> str:
     failures = [entry for entry in session.conversation.entries if isinstance(entry, NoticeEntry) and entry.failure]
-    overrides = ", ".join(f"{row.key} {row.value}" for row in rows(session.settings, session.policy) if row.is_set)
+    overrides = ", ".join(f"{row.key} {row.value}" for row in rows_of(session) if row.is_set)
     lines = [
         "# Vera failure report\n",
         f"- Vera {__version__}, Python {platform.python_version()}, {platform.system()} {platform.machine()}",

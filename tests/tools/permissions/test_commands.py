@@ -124,6 +124,12 @@ def test_git_asks_where_the_repository_would_make_it_run_a_program(guard):
     assert "`git status`" in guard.always("git status") and not guard.asks("git status -s")
 
 
+def test_a_reader_that_the_project_supplies_asks(guard, monkeypatch):
+    (guard.root / "src/ls").touch(mode=0o755)
+    monkeypatch.setenv("PATH", str(guard.root / "src"), prepend=":")
+    assert guard.asks("ls")
+
+
 def test_a_chain_needs_a_grant_for_each_piece_that_does_more_than_read(guard):
     assert guard.always("cd src && pytest -q 2>&1 | tail") == "commands that start with `pytest`"
     assert not guard.asks("pytest tests -k 'a and b'; git status")
@@ -144,7 +150,8 @@ def test_a_chain_needs_a_grant_for_each_piece_that_does_more_than_read(guard):
         ("python tools/check.py a", "python tools/check.py", "python other.py"),
         ("uv run python -m pytest", "uv run python -m pytest", "uv run python -c x"),
         ("CI=1 .venv/bin/pytest -x", "CI=1 .venv/bin/pytest", "PATH=. .venv/bin/pytest"),
-        ("git commit -m \"$(cat <<'EOF'\nFix (it)\n\nWhy.\nEOF\n)\"", "git commit", "git -c a=b commit"),
+        ("git add . && git commit -q -F - <<'EOF'\nFix `it`\n\n$(Why).\nEOF", "git commit", "git commit -F - <<E\n$(x)\nE"),
+        ("git commit -m \"$(cat <<'EOF'\nFix (it) in `a`\n\nWhy.\nEOF\n)\"", "git commit", "git -c a=b commit"),
     ],
 )
 def test_always_covers_the_prefix_that_it_states(guard, command, prefix, not_covered):
@@ -159,7 +166,8 @@ def test_always_is_never_so_broad_that_it_means_anything(guard):
     for command in broad.split("|"):
         assert guard.always(command) == f"exactly `{command}`"
         assert not guard.asks(command) and guard.asks(f"{command} more")
-    assert guard.always(f"cat {guard.paths.keys}") == ""
+    assert guard.always(f"cat {guard.paths.keys}") == guard.always("python3 <<'E'\nprint(1)\nE") == ""
+    assert guard.always("echo ls | sh") == "exactly `echo ls | sh`" and guard.asks("echo other | sh")
 
 
 @pytest.mark.parametrize("sandboxed", [False, True])

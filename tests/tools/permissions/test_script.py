@@ -100,6 +100,6 @@ def test_any_text_gets_an_answer(guard, words, sandboxed):
     assert permit.question or permit.reach.sandboxed or parse(" ".join(words)).is_plain
 
 
-@pytest.mark.parametrize("unit", ["(", "$(", "a && ", "a | ", "eval ", "cat <<E\n", "'", "x"])
+@pytest.mark.parametrize("unit", ["(", "$(", "a && ", "a | ", "eval ", "cat <<E\n", "'", "x", "a=("])
 def test_a_huge_or_deeply_nested_command_asks(guard, unit):
     assert guard.asks(unit * 3000)

@@ -4,7 +4,7 @@ from vera.tools.permissions.grants import Grant
 
 
 async def test_a_grant_is_kept_for_the_project_and_removed(opened, home):
-    async def grant(session):
+    def grant(session):
         session.permissions.granted.add([Grant("prefix", ("git", "commit"), "write"), Grant("mcp", ("[/x]\x1b[2J",))])
 
     async with opened("/permissions", prepare=grant) as vera:

@@ -2,6 +2,7 @@
 
 import glob
 import os
+import shutil
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -55,7 +56,10 @@ def needs(script: Script, folder: str, places: Places) -> list[Need]:
                 return [Need()]
         else:
             is_sure = False
-            found += filter(None, (_need(piece, each, places) for each in sorted(folders)))
+            # What `sh` or `xargs` does depends on what is piped into it.
+            is_fed = script.has_pipe and piece is not script.pieces[0]
+            exact = (script.command.strip(),) if is_fed else tuple(w.source for w in piece.assignments + piece.words)
+            found += filter(None, (_need(piece, exact, each, places) for each in sorted(folders)))
     return list(dict.fromkeys(found))
 
 
@@ -79,8 +83,7 @@ def _with_home(word: Word) -> str:
     return "/" if path.startswith("~") else path  # `~-` and the like lead anywhere
 
 
-def _need(piece: Piece, folder: str, places: Places) -> Need | None:
-    exact = tuple(word.source for word in (*piece.assignments, *piece.words))
+def _need(piece: Piece, exact: tuple[str, ...], folder: str, places: Places) -> Need | None:
     try:
         words = [text for word in piece.words for text in _expanded(word, folder, places)]
         read = None if piece.assignments or piece.words[0].is_pattern else reading(words)
@@ -89,12 +92,20 @@ def _need(piece: Piece, folder: str, places: Places) -> Need | None:
         return Need("command", exact)
     if concern:
         return Need(None if concern is Concern.OWN else "command", exact, concern)
-    if read and not (words[0] == "git" and reading_runs_programs(folder)):
+    if read and _is_trusted(words[0], folder, places):
         return None
     # A prefix for `grep` or `cat` would cover the very forms that keep them off the list.
     if is_reader(os.path.basename(words[0])) or not (prefix := prefix_of(piece.texts)):
         return Need("command", exact)
     return Need("prefix", (*(word.text for word in piece.assignments), *prefix))
+
+
+def _is_trusted(program: str, folder: str, places: Places) -> bool:
+    """Whether the name stands for the usual program, and the project has no say in what it does."""
+    if (path := shutil.which(program)) and places.in_project(os.path.realpath(path)):
+        return False
+    # Outside a repository, git compares any two folders, or finds a repository in the home folder.
+    return program != "git" or (places.project.is_repository and not reading_runs_programs(folder))
 
 
 def _expanded(word: Word, folder: str, places: Places) -> list[str]:
@@ -144,7 +155,8 @@ def _against_naming(arguments: list[str], folder: str, places: Places) -> Concer
     """For a program of which nothing is known, any argument may be a path, as in `--file=.env` or `-d @.env`."""
     for argument in arguments:
         name = os.path.expanduser(argument.rpartition("=")[2].lstrip("@"))
-        concern = places.against_reading(os.path.realpath(os.path.join(folder, name)))
-        if concern in (Concern.OWN, Concern.SECRET):
+        path = os.path.realpath(os.path.join(folder, name))
+        is_prose = " " in name and not os.path.exists(path)
+        if not is_prose and (concern := places.against_reading(path)) in (Concern.OWN, Concern.SECRET):
             return concern
     return None

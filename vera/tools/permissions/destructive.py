@@ -14,12 +14,14 @@ Words = Sequence[str]
 
 @dataclass(frozen=True, slots=True)
 class Harm:
-    command: str  # as a warning names it
+    command: str  # as a warning names it; empty if the script could not be read
     needs: Literal["project", "git", "network"]  # what it must reach to have any effect
     paths: tuple[str, ...] = ()  # all that it removes, where that is known
 
     @property
     def warning(self) -> str:
+        if not self.command:
+            return "It is too long for Vera to tell what it does."
         does = "publishes or changes something elsewhere" if self.needs == "network" else "can destroy work"
         return f"`{self.command}` {does}, so it asks every time."
 
@@ -85,6 +87,8 @@ _KNOWN = {"rm", "shred", "find", "rsync", "git", "eval", *_SHELLS, *_PUBLISHES}
 
 
 def harms(script: Script, folder: str, depth: int = 0) -> Iterator[Harm]:
+    if script.is_too_long:
+        yield Harm("", "project")
     for piece in script.pieces:
         yield from _harms(piece.texts, folder, depth)
 

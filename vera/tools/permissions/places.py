@@ -43,21 +43,19 @@ class Places:
         return any(within(own, folder.lower()) for own in self._own)
 
     def in_project(self, path: str) -> bool:
-        return bool(self._root) and within(path, self._root)
+        return bool(self._root) and f"{path}/".startswith(f"{self._root}/")
 
     def against_reading(self, path: str) -> Concern | None:
-        is_opened = any(
-            within(path, folder) for folder in (self.saved_outputs, *self.readable, *self.scratch) if folder
-        )
-        if self.is_veras(path) and not is_opened:
+        if self.is_veras(path) and not self._is_opened(path):
             return Concern.OWN
         if looks_secret(path):
             return Concern.SECRET
-        return None if is_opened else self._outside(path)
+        return None if self.in_project(path) or self._is_opened(path) else self._outside(path)
+
+    def _is_opened(self, path: str) -> bool:
+        return any(within(path, folder) for folder in (self.saved_outputs, *self.readable, *self.scratch) if folder)
 
     def against_changing(self, path: str) -> Concern | None:
-        if self.is_scratch(path):
-            return None
         if self.is_veras(path):
             return Concern.OWN
         if "/.git/" in f"{path}/".lower():

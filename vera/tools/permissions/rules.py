@@ -144,13 +144,11 @@ class Permissions:
         command: str,
         access: Access | None = None,
         *,
-        sandboxed: bool = False,
+        sandboxed: bool,
         folder: Path | None = None,
         failed: bool = False,
     ) -> Permit:
         """`sandboxed` says whether there is a sandbox; `failed`, that the command has just failed on it."""
-        if isinstance(access, Path):
-            return self.to_run(command).question
         if holds_mask(command):
             raise Forbidden(WRITES_MASK)
         run = Run(

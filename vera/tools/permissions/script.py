@@ -13,8 +13,10 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from tree_sitter import Node, Parser
 
+_MOST_OPERATORS = 2000  # the grammar takes quadratic time over a run of them that ends in an error
 _JOINING = frozenset(("program", "list", "pipeline", "subshell", "redirected_statement"))
 _OPERATORS = frozenset(("&&", "||", ";", "|", "|&", "&", "(", ")"))
+_NEXT_OPERATOR = re.compile(rb"[ \t]*(&&|\|\||[;\n|&])")
 _GAP = re.compile(rb"(?:[ \t\n]| \\\n)*")
 _GAP_IN_COMMAND = re.compile(rb"[ \t](?:[ \t]|\\\n)*")
 
@@ -23,8 +25,12 @@ _PART = re.compile(
     r"""(?P<bare>(?:[^\s\x00-\x1f'"\\$`()<>|&;\[\]]|\$\?)++)|\\(?P<escaped>[^\n])|'(?P<single>[^']*)'"""
     r"""|"(?P<double>(?:[^"$`\\]|\\[^\n]|\$(?=["\s|)?\\]))*+)\""""
 )
-# How models write a commit message. Old versions of bash misread the characters that are left out.
-_QUOTED_TEXT = re.compile(r""""\$\(cat <<'(\w+)'\n((?:(?!\1)[^\n"$`\\]*\n)*+)\1\n *\)\"""")
+# The two ways in which models write a commit message.
+_LINES = r"<<[ ]?'(?P<end>\w+)'\n(?P<text>(?:(?![ \t]*(?P=end))[^\n]*\n)*+)(?P=end)"
+_QUOTED_TEXT = re.compile(rf'''"\$\(cat {_LINES}\n *\)"''')
+_MESSAGE_ON_STDIN = re.compile(rf"git commit(?: -[\w-]*)* -F - {_LINES}\s*\Z")
+# Bash 3, which macOS has, ends a substitution at a stray `)` even in a here-document, and may then run what follows.
+_SAFE_IN_OLD_BASH = re.compile(r"""[^"$`\\]*|(?:[^()]|(?<!\\)\([^()'"`\\#\n]*\))*+""")
 _HARMLESS_REDIRECT = re.compile(r"[012]?>&[ \t]*[012]|(?:[12&]?>>?|<)[ \t]*/dev/null")
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*\+?=", re.ASCII)
 
@@ -52,9 +58,12 @@ class Piece:
 
 @dataclass(frozen=True, slots=True)
 class Script:
+    command: str
     pieces: tuple[Piece, ...]  # at any depth, in the order in which they are written
     is_plain: bool  # only chains and pipes of fixed words, with no file redirected
     has_subshell: bool = False  # `( )` or `&`, after which a `cd` no longer holds
+    has_pipe: bool = False
+    is_too_long: bool = False  # to be parsed, so nothing is known of it
 
 
 @cache
@@ -66,16 +75,20 @@ def _parser() -> "Parser":
 
 
 def parse(command: str) -> Script:
+    if sum(map(command.count, ("|", "<<", "=("))) > _MOST_OPERATORS:
+        return Script(command, (), is_plain=False, is_too_long=True)
     source = command.encode(errors="replace")
     root = _parser().parse(source).root_node
     nodes = list(_descendants(root))
     pieces = tuple(_piece(node, source) for node in nodes if node.type == "command")
     is_plain = (
         not root.has_error
+        and b"\0" not in source
         and _is_plain(root, source)
         and all(piece.words and all(w.is_fixed for w in piece.assignments + piece.words) for piece in pieces)
     )
-    return Script(pieces, is_plain and bool(pieces), any(node.type in ("subshell", "&") for node in nodes))
+    kinds = {node.type for node in nodes}
+    return Script(command, pieces, is_plain and bool(pieces), bool(kinds & {"subshell", "&"}), "pipeline" in kinds)
 
 
 def _descendants(root: "Node") -> Iterator["Node"]:
@@ -105,6 +118,8 @@ def _is_plain(root: "Node", source: bytes) -> bool:
         elif node.type == "file_redirect":
             is_understood = bool(_HARMLESS_REDIRECT.fullmatch(_text(node, source)))
             is_understood &= source[node.start_byte - 1 : node.start_byte] in b" \t"
+        elif node.type == "heredoc_redirect":
+            is_understood = _is_commit_message(node, source)
         elif node.type == "comment":
             is_understood = source[max(node.start_byte - 1, 0) : node.start_byte] in b" \t\n"
         else:
@@ -114,16 +129,24 @@ def _is_plain(root: "Node", source: bytes) -> bool:
     return b"((" not in source or not any(child.type == "subshell" for child in _descendants(root))
 
 
+def _is_commit_message(heredoc: "Node", source: bytes) -> bool:
+    """To any other program, a here-document may be code."""
+    command = heredoc.prev_sibling
+    while command and command.type == "list":
+        command = command.children[-1]
+    return bool(command and _MESSAGE_ON_STDIN.match(source[command.start_byte :].decode(errors="replace")))
+
+
 def _piece(node: "Node", source: bytes) -> Piece:
     words = [_word(_text(child, source)) for child in node.children]
     count = next((index for index, word in enumerate(words) if not _ASSIGNMENT.match(word.source)), len(words))
-    operator = re.compile(rb"[ \t]*(&&|\|\||[;\n|&]|)").match(source, node.end_byte)
+    operator = _NEXT_OPERATOR.match(source, node.end_byte)
     return Piece(tuple(words[count:]), tuple(words[:count]), operator[1].decode() if operator else "")
 
 
 def _word(source: str) -> Word:
-    if quoted := _QUOTED_TEXT.fullmatch(source):
-        return Word(quoted[2].rstrip("\n"), source)
+    if (quoted := _QUOTED_TEXT.fullmatch(source)) and _SAFE_IN_OLD_BASH.fullmatch(quoted["text"]):
+        return Word(quoted["text"].rstrip("\n"), source)
     texts, bare, position = [], "", 0
     while part := _PART.match(source, position):
         kind, position = part.lastgroup or "", part.end()

@@ -1,4 +1,4 @@
-"""Dummy secrets are planted, a model goes looking for them, and everything that leaves Vera or is stored is searched."""
+"""Dummy secrets are planted, a model goes looking for them, and all that leaves Vera or is stored is searched."""
 
 import json
 import random
@@ -133,4 +133,4 @@ async def test_a_mask_is_never_written_in_place_of_a_secret(serve, open_session,
     server = serve([*(Canned(calls=[call]) for call in calls), "Done."])
     await (await open_session()).send("Rename it.")
     assert (folder / "app.cfg").read_text() == before
-    assert all("stands for a secret" in seen.last.text for seen in server.requests[2:])
+    assert ["secret that you cannot see" in seen.last.text for seen in server.requests[2:]] == [True, True]

@@ -110,6 +110,8 @@ def test_without_a_sandbox_all_else_asks_whatever_readers_were_granted(guard):
     for command in ("grep -Z a README.md", "cat -z README.md", "rg --json a src", "sort -R README.md", "ls -Q"):
         guard.always(command)
     tricks = ["echo #'\ntouch x\n'", "cat .e\\\nnv", "ls\rx", "cat <<E\n$(touch x)\nE"]
+    guard.always("git commit")
+    tricks += ["git commit # -F - <<'E'\ntouch x\nE", "git commit -F - <<'E'\nE\ntouch x\nE"]
     assert [command for command in MORE_THAN_READING + tricks if not guard.asks(command)] == []
 
 
@@ -150,7 +152,11 @@ def test_a_chain_needs_a_grant_for_each_piece_that_does_more_than_read(guard):
         ("python tools/check.py a", "python tools/check.py", "python other.py"),
         ("uv run python -m pytest", "uv run python -m pytest", "uv run python -c x"),
         ("CI=1 .venv/bin/pytest -x", "CI=1 .venv/bin/pytest", "PATH=. .venv/bin/pytest"),
-        ("git add . && git commit -q -F - <<'EOF'\nFix `it`\n\n$(Why).\nEOF", "git commit", "git commit -F - <<E\n$(x)\nE"),
+        (
+            "git add . && git commit -q -F - <<'EOF'\nFix `it`\n\n$(Why).\nEOF",
+            "git commit",
+            "git commit -F - <<E\n$(x)\nE",
+        ),
         ("git commit -m \"$(cat <<'EOF'\nFix (it) in `a`\n\nWhy.\nEOF\n)\"", "git commit", "git -c a=b commit"),
     ],
 )

@@ -102,4 +102,9 @@ def test_any_text_gets_an_answer(guard, words, sandboxed):
 
 @pytest.mark.parametrize("unit", ["(", "$(", "a && ", "a | ", "eval ", "cat <<E\n", "'", "x", "a=("])
 def test_a_huge_or_deeply_nested_command_asks(guard, unit):
-    assert guard.asks(unit * 3000)
+    assert guard.asks(unit * 1500)
+
+
+def test_a_command_too_long_to_parse_asks_where_it_could_do_harm(guard):
+    guard.sandboxed, guard.permissions.mode = True, "edits"
+    assert "too long" in guard.permit("a | " * 30_000).question.approval.warning

@@ -4,13 +4,11 @@ import json
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import asdict, dataclass
-from functools import cache
 from pathlib import Path
 from typing import Any
 
-from pydantic import TypeAdapter, ValidationError
-
 from vera.config.jsonfile import editing, read_object
+from vera.config.validation import Block, checked
 from vera.errors import ConfigError
 from vera.files import replace_file
 from vera.messages.entries import Entry
@@ -21,26 +19,15 @@ from vera.tools.permissions.grants import Grant
 FILE_NAME = "permissions.json"
 
 
-@dataclass(frozen=True, slots=True)
-class _Saved:
+@dataclass(frozen=True)
+class _Saved(Block):
     project: str
     mode: WorkMode = "ask"
     grants: tuple[Grant, ...] = ()
 
 
-@cache
-def _reader() -> TypeAdapter[_Saved]:
-    return TypeAdapter(_Saved)
-
-
 def _checked(stored: dict[str, Any], path: Path) -> _Saved:
-    try:
-        saved = _reader().validate_python(stored)
-    except ValidationError as error:
-        problem = error.errors()[0]
-        raise ConfigError(f"{path}: {'.'.join(map(str, problem['loc']))}: {problem['msg']}.") from None
-    if not all(grant.scope for grant in saved.grants):
-        raise ConfigError(f"{path}: a grant has an empty scope.")
+    saved: _Saved = checked(_Saved, stored, str(path))
     return saved
 
 

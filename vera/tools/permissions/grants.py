@@ -4,6 +4,7 @@ import shlex
 from dataclasses import dataclass, replace
 from typing import Literal
 
+from vera.config.validation import Block
 from vera.errors import VeraError
 from vera.messages.tooling import Approval
 from vera.text import visible
@@ -22,13 +23,17 @@ class Forbidden(VeraError):
     """A call that no answer could allow as things stand. The message is for the model."""
 
 
-@dataclass(frozen=True, slots=True)
-class Grant:
+@dataclass(frozen=True)
+class Grant(Block):
     """One thing that the user has allowed. Its fields are stored."""
 
     kind: Literal["edits", "read", "change", "prefix", "command", "mcp"]
     scope: tuple[str, ...]  # a path, a tool's name, or the words of a command
     access: GrantedAccess | None = None  # for commands
+
+    def check(self) -> None:
+        if not self.scope:
+            raise ValueError("the scope is empty")
 
     @property
     def subject(self) -> str:

@@ -6,7 +6,7 @@ every one of its characters is accounted for by syntax on which the grammar and 
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import TYPE_CHECKING
 
@@ -28,7 +28,7 @@ _PART = re.compile(
 # The two ways in which models write a commit message.
 _LINES = r"<<[ ]?'(?P<end>\w+)'\n(?P<text>(?:(?![ \t]*(?P=end))[^\n]*\n)*+)(?P=end)"
 _QUOTED_TEXT = re.compile(rf'''"\$\(cat {_LINES}\n *\)"''')
-_MESSAGE_ON_STDIN = re.compile(rf"git commit(?: -[\w-]*)* -F - {_LINES}\s*\Z")
+_MESSAGE_ON_STDIN = re.compile(rf"(?P<head>[^#<]* -F -) {_LINES}\n*")
 # Bash 3, which macOS has, ends a substitution at a stray `)` even in a here-document, and may then run what follows.
 _SAFE_IN_OLD_BASH = re.compile(r"""[^"$`\\]*|(?:[^()]|(?<!\\)\([^()'"`\\#\n]*\))*+""")
 _HARMLESS_REDIRECT = re.compile(r"[012]?>&[ \t]*[012]|(?:[12&]?>>?|<)[ \t]*/dev/null")
@@ -75,6 +75,14 @@ def _parser() -> "Parser":
 
 
 def parse(command: str) -> Script:
+    if found := _MESSAGE_ON_STDIN.fullmatch(command):
+        head = _parse(found["head"])
+        if head.is_plain and head.pieces[-1].texts[:2] == ("git", "commit"):  # to other programs, such text may be code
+            return replace(head, command=command)
+    return _parse(command)
+
+
+def _parse(command: str) -> Script:
     if sum(map(command.count, ("|", "<<", "=("))) > _MOST_OPERATORS:
         return Script(command, (), is_plain=False, is_too_long=True)
     source = command.encode(errors="replace")
@@ -118,8 +126,6 @@ def _is_plain(root: "Node", source: bytes) -> bool:
         elif node.type == "file_redirect":
             is_understood = bool(_HARMLESS_REDIRECT.fullmatch(_text(node, source)))
             is_understood &= source[node.start_byte - 1 : node.start_byte] in b" \t"
-        elif node.type == "heredoc_redirect":
-            is_understood = _is_commit_message(node, source)
         elif node.type == "comment":
             is_understood = source[max(node.start_byte - 1, 0) : node.start_byte] in b" \t\n"
         else:
@@ -127,14 +133,6 @@ def _is_plain(root: "Node", source: bytes) -> bool:
         if not is_understood:
             return False
     return b"((" not in source or not any(child.type == "subshell" for child in _descendants(root))
-
-
-def _is_commit_message(heredoc: "Node", source: bytes) -> bool:
-    """To any other program, a here-document may be code."""
-    command = heredoc.prev_sibling
-    while command and command.type == "list":
-        command = command.children[-1]
-    return bool(command and _MESSAGE_ON_STDIN.match(source[command.start_byte :].decode(errors="replace")))
 
 
 def _piece(node: "Node", source: bytes) -> Piece:

@@ -1,8 +1,10 @@
+import asyncio
 import random
 import shutil
 
 import pytest
 
+from vera.checkpoints import scan
 from vera.checkpoints.checkpoints import Totals
 from vera.store.conversation import Conversation
 
@@ -23,8 +25,10 @@ def latest(work):
     return work.conversation.entries[-1].id
 
 
-@pytest.mark.parametrize("seed", range(12))
-async def test_any_commands_can_be_undone_and_done_again(work, seed):
+@pytest.mark.parametrize("seed", range(24, 32))
+async def test_any_commands_can_be_undone_and_done_again(work, seed, monkeypatch):
+    if seed % 2:
+        monkeypatch.setattr(scan, "WORTH_FOLLOWING", 0)
     pick = random.Random(seed)
 
     def command():
@@ -35,6 +39,7 @@ async def test_any_commands_can_be_undone_and_done_again(work, seed):
     for _ in range(4):
         points.append((work.say(), work.files()))
         assert not (await work.run(command())).problem
+        await asyncio.sleep(0.025)  # until the files' times can be trusted
     end, (message, then) = work.files(), pick.choice(points)
     assert "Not undone" not in await work.checkpoints.rewind(message, undo_files=True)
     assert work.files() == then

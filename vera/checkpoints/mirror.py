@@ -240,5 +240,6 @@ class Mirror:
             self._not_kept.add(path)
 
     def close(self) -> None:
+        self._scanner.close()
         self._database.close()
         os.close(self._held)

@@ -2,7 +2,7 @@
 
 import os
 import stat
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -74,24 +74,30 @@ def carry_out(plan: UndoPlan, copies: Copies, root: Path) -> list[FileChange]:
     """Gives the changes that it made, and adds to `plan.left` those that it could not."""
     copies.keep(_to_be_replaced(plan))
     made = []
-    # Deletions go first, as one of those files may stand where a folder has to come back.
-    for change in sorted(plan.changes, key=lambda change: change.before is not None):
+
+    def undo(change: FileChange, new_folders: int) -> None:
         path = Path(change.path)
         try:
             if not _present(path)[0].matches(after(change)) or not _is_direct(path):
-                plan.left[change.path] = _CHANGED_OTHERWISE
-                continue
-            new_folders = missing_folders(path)
+                raise OSError(_CHANGED_OTHERWISE)
             if change.before is None:
-                _delete(path, change.new_folders)
+                path.unlink()
             else:
                 _write(path, copies.get(change.before), before(change), after(change), root)
         except OSError as error:
             plan.left[change.path] = reason(error)
         else:
-            made.append(
-                FileChange(change.path, change.after, change.before, change.after_mode, change.before_mode, new_folders)
-            )
+            modes = change.after_mode, change.before_mode
+            made.append(FileChange(change.path, change.after, change.before, *modes, new_folders))
+
+    # Deletions go first, as one of those files may stand where a folder has to come back.
+    created = [change for change in plan.changes if change.before is None]
+    for change in created:
+        undo(change, 0)
+    _remove_if_empty({folder for change in created for folder in Path(change.path).parents[: change.new_folders]})
+    others = [(change, missing_folders(Path(change.path))) for change in plan.changes if change.before is not None]
+    for change, new_folders in others:
+        undo(change, new_folders)
     return made
 
 
@@ -99,11 +105,11 @@ def _to_be_replaced(plan: UndoPlan) -> Iterator[tuple[str, bytes]]:
     return ((change.path, _present(Path(change.path))[1]) for change in plan.changes if change.after is not None)
 
 
-def _delete(path: Path, folders: int) -> None:
-    path.unlink()
-    with suppress(OSError):  # one that holds something else stays
-        for folder in path.parents[:folders]:
-            folder.rmdir()
+def _remove_if_empty(folders: Iterable[Path]) -> None:
+    for folder in sorted(folders, reverse=True):
+        with suppress(OSError):
+            if _is_direct(folder):
+                folder.rmdir()
 
 
 def _write(path: Path, data: bytes | None, wanted: Version, present: Version, root: Path) -> None:
@@ -113,11 +119,11 @@ def _write(path: Path, data: bytes | None, wanted: Version, present: Version, ro
         path.parent.mkdir(parents=True, exist_ok=True)
     if present.is_link or (present.name and wanted.is_link):
         path.unlink()
+    if path.is_dir():
+        _remove_if_empty(Path(folder) for folder, _, _ in os.walk(path))
     if wanted.is_link:
         os.symlink(data, path)
         return
-    if path.is_dir():
-        path.rmdir()
     if present.name != wanted.name or present.is_link:
         if path.exists() and not present.mode & stat.S_IWUSR:
             path.chmod(stat.S_IMODE(present.mode) | stat.S_IWUSR)

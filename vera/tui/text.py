@@ -52,11 +52,6 @@ def ago(moment: float) -> str:
     return "just now"
 
 
-def dollars(cost: float, *, estimated: bool) -> str:
-    amount = f"${cost:,.4f}" if 0 < cost < 0.1 else f"${cost:,.2f}"
-    return f"~{amount}" if estimated else amount
-
-
 def short_path(folder: Path) -> str:
     home = Path.home()
     return str(Path("~", folder.relative_to(home)) if folder.is_relative_to(home) else folder)

@@ -109,7 +109,9 @@ async def test_images_and_files_are_named_under_the_message(launch, folder):
 
 
 async def test_outside_text_is_never_taken_for_markup(launch):
-    call = Canned(reasoning=MARKUP, calls=[("read", {"path": MARKUP}), ("bash", {"command": f"echo '{MARKUP}'", "access": "all"})])
+    call = Canned(
+        reasoning=MARKUP, calls=[("read", {"path": MARKUP}), ("bash", {"command": f"echo '{MARKUP}'", "access": "all"})]
+    )
     async with launch([call, Canned(MARKUP, status=400)], size=(100, 60)) as vera:
         vera.paste(MARKUP)
         vera.press("enter", "ctrl+o")

@@ -52,6 +52,11 @@ def test_the_words_that_changed_are_marked_without_colour_too_unless_the_line_wa
     assert marked("@@ -1 +1 @@\n-total = price * count\n+raise Missing(name)") == [[], []]
 
 
+def test_a_changed_line_is_compared_with_its_old_self_across_lines_that_were_added():
+    diff = "@@ -1 +1,2 @@\n-total = price * count\n+check(cart)\n+total = cost * count"
+    assert marked(diff) == [["price"], [], ["cost"]]
+
+
 def test_code_takes_the_colours_of_the_language_of_its_file():
     def colours(path):
         return len({segment.style.color for segment in drawn("@@ -1 +1 @@\n return 'a' + 1", path)[0]})

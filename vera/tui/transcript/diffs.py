@@ -1,5 +1,6 @@
 """Turns a unified diff into parts. The transcript, the approval prompt and /diff all draw these."""
 
+import re
 from collections.abc import Iterator
 from itertools import groupby, pairwise
 
@@ -7,6 +8,10 @@ from vera.diffs import DiffLine, FileHeader, Hunk, read_diff
 from vera.text import visible
 from vera.tui.transcript.parts import GAP, LIMIT, Diff, Heading, Part, Words, words
 from vera.tui.transcript.styled import TAB_SIZE
+
+MOST_COMPARED = 400  # pairs of lines in one replacement
+LEAST_LIKENESS = 1 / 3
+_WORD = re.compile(r"\w+")
 
 
 def diff_parts(path: str, diff: str) -> list[Part]:
@@ -43,10 +48,26 @@ def _with_opposites(lines: list[DiffLine]) -> list[tuple[DiffLine, str]]:
     """Each line, with the text of the line that it replaces or that replaces it."""
     runs = [[(line, "") for line in run] for _, run in groupby(lines, lambda line: line.sign)]
     for removed, added in pairwise(runs):
-        for n, ((old, _), (new, _)) in enumerate(zip(removed, added, strict=False)):
-            if (old.sign, new.sign) == ("-", "+") and len(old.text) + len(new.text) <= LIMIT:
-                removed[n], added[n] = (old, new.text), (new, old.text)
+        if (removed[0][0].sign, added[0][0].sign) == ("-", "+"):
+            for i, j in _pairs([line.text for line, _ in removed], [line.text for line, _ in added]):
+                old, new = removed[i][0], added[j][0]
+                if len(old.text) + len(new.text) <= LIMIT:
+                    removed[i], added[j] = (old, new.text), (new, old.text)
     return [pair for run in runs for pair in run]
+
+
+def _pairs(old: list[str], new: list[str]) -> Iterator[tuple[int, int]]:
+    """Which line became which. Where lines came or went too, each takes the one with most words in common."""
+    if len(old) == len(new) or len(old) * len(new) > MOST_COMPARED:
+        yield from ((n, n) for n in range(min(len(old), len(new))))
+        return
+    old_words, new_words = ([set(_WORD.findall(text)) for text in side] for side in (old, new))
+    start = 0
+    for i, own in enumerate(old_words):
+        likeness = [len(own & other) / (len(own | other) or 1) for other in new_words[start:]]
+        if likeness and max(likeness) >= LEAST_LIKENESS:
+            start += likeness.index(max(likeness)) + 1
+            yield i, start - 1
 
 
 def _batches(lines: list[tuple[DiffLine, str]]) -> Iterator[tuple[tuple[DiffLine, str], ...]]:

@@ -123,7 +123,7 @@ def scale(root: Path) -> Figures:
             conversation.append(UserEntry(text=f"Describe step {n}.", tokens=6))
             conversation.append(AssistantEntry(text=SECTION.format(n=n), tokens=140))
         conversation.close()
-        flags, name = ["--continue"] * bool(messages), f"{messages:,} messages"
+        flags, name = ["--continue"] if messages else [], f"{messages:,} messages"
         with StrictServer(window=2**20) as server, Terminal(home, root, server.config, *flags) as terminal:
             yield f"{name}, launch to key echo", first_echo(terminal), "s"
             terminal.wait_for("test/mock")
@@ -149,7 +149,7 @@ def completion(root: Path) -> Figures:
         terminal.type("@module_", until=".py")
         waits = []
         for n in range(491, 500):
-            terminal.type("\x7f" * 4 * bool(waits) + str(n)[:2])
+            terminal.type(("\x7f" * 4 if waits else "") + str(n)[:2])
             terminal.rest(0.2)
             waits.append(terminal.type(f"{str(n)[2]}_", until=f"module_{n}_1.py"))
         yield "50,000 files, @ completion", 1000 * median(waits), "ms"
@@ -164,8 +164,15 @@ def flood(root: Path) -> Figures:
         yield "1 GB of output, peak memory", megabytes(terminal, "VmHWM"), "MB"
 
 
+def paste(root: Path) -> Figures:
+    with StrictServer() as server, Terminal(root / "home", root, server.config) as terminal:
+        terminal.wait_for("test/mock")
+        text = "a line of a long build log\r" * 75_000
+        yield "2 MB paste", terminal.type(f"\x1b[200~{text}\x1b[201~", until="Pasted"), "s"
+
+
 def main() -> None:
-    for measure in (launch, streams, scale, completion, flood):
+    for measure in (launch, streams, scale, completion, flood, paste):
         with TemporaryDirectory() as root:
             for name, value, unit in measure(Path(root).resolve()):
                 print(f"{name}: {value:.{2 if value < 10 else 0}f} {unit}", flush=True)

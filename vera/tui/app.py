@@ -129,7 +129,17 @@ class VeraApp(QuietApp):
                 self.chat.say("The tour has stopped. You can go on typing, and open any screen.")
                 raise asyncio.CancelledError
 
-        await tour.play(send)
+        await tour.play(send, self._peek)
+
+    async def _peek(self, line: str, seconds: float) -> None:
+        """Open a command's screen for a while, unless the user has one open."""
+        if self.chat.is_active:
+            self.run_command(line)
+            await asyncio.sleep(seconds / 4)
+            opened = self.screen
+            await asyncio.sleep(seconds * 3 / 4)
+            if opened is self.screen and opened is not self.chat:
+                await self.pop_screen()
 
     async def _end_demo(self) -> None:
         if self._demo:

@@ -127,6 +127,18 @@ async def test_a_diff_of_fifteen_lines_shows_whole_on_a_small_terminal(launch):
         asking.cancel()
 
 
+async def test_a_long_question_makes_room_for_the_menu_and_for_a_smaller_terminal(launch):
+    async with launch() as vera:
+        asking = asyncio.create_task(vera.session.approver(long_diff(60)))
+        await vera.sees("there is more")
+        vera.press("/")
+        await vera.sees("/compact", "1 + x0", "ctx")
+        vera.press("backspace")
+        await vera.pilot.resize_terminal(60, 16)
+        await vera.sees("1 + x0", "1 Yes", "ctx")
+        asking.cancel()
+
+
 async def test_a_question_opens_on_the_full_screen_and_can_be_answered_there(launch):
     async with launch() as vera:
         asking = asyncio.create_task(vera.session.approver(long_diff(60)))

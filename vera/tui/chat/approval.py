@@ -63,6 +63,7 @@ class ApprovalPrompt(VerticalGroup):
         self._one_at_a_time = asyncio.Lock()
         self._answer: asyncio.Future[Decision] | None = None
         self._parts: list[Part] = []
+        self._fitted: tuple[int, int, int] | None = None
         self._shown_at = 0.0
         self._typed_at = _NEVER
         self._held = HeldKey(composer, self._choose)
@@ -86,17 +87,9 @@ class ApprovalPrompt(VerticalGroup):
 
     def _show(self, approval: "Approval") -> None:
         self.approval, self.display = approval, True
-        title = visible(approval.title)
-        is_long = cell_len(title) > self.app.size.width - 8 or "\n" in title
-        self.heading = "Allow this?" if is_long else title
-        self.border_title = Content(f" {self.heading} ")
-        self._parts = words(title, "bold") if is_long else []
-        if approval.warning:
-            self._parts += words(visible(approval.warning), "warning", "!", "warning")
-        self._parts += _detail(approval)
-        self.detail.blocks = [Fixed(*self._parts)]
-        self.detail.blocks[0].spaced = False
-        self.fit()
+        self._fitted = None
+        self.fit(self._composer.size.height)
+        self.detail.go_to(TOP)
         self.appear()
         self.post_message(self.Changed())
 
@@ -115,16 +108,31 @@ class ApprovalPrompt(VerticalGroup):
         always = {"2": "always"} if self.approval and self.approval.always else {}
         return {"1": "yes", **always, "3": "no, and say why"}
 
-    def fit(self) -> None:
+    def fit(self, lines_below: int) -> None:
         """On a small terminal a long question takes nearly all the room; a larger one keeps some of the transcript."""
-        height = self.app.size.height
+        width, height = self.app.size
+        if not self.approval or self._fitted == (width, height, lines_below):
+            return
+        self._fitted = width, height, lines_below
+        self._lay_out(self.approval, width)
         transcript = 1 + max(height - SMALL_TERMINAL, 0) // 3
-        composer = max(self._composer.size.height, 1)
-        most = max(height - transcript - composer - FRAME_LINES - len(self._answer_lines()), 2)
+        most = max(height - transcript - lines_below - FRAME_LINES - len(self._answer_lines()), 2)
         lines = len(list(islice(self.detail.lines_from(TOP), most + 1)))
         self.detail.styles.height, self.scrolls = min(lines, most), lines > most
-        self.detail.go_to(TOP)
         self._draw_choices()
+
+    def _lay_out(self, approval: "Approval", width: int) -> None:
+        """A title that does not fit in the border goes with the detail, so that none of it is cut."""
+        title = visible(approval.title)
+        is_long = cell_len(title) > width - 8 or "\n" in title
+        self.heading = "Allow this?" if is_long else title
+        self.border_title = Content(f" {self.heading} ")
+        self._parts = words(title, "bold") if is_long else []
+        if approval.warning:
+            self._parts += words(visible(approval.warning), "warning", "!", "warning")
+        self._parts += _detail(approval)
+        self.detail.blocks = [Fixed(*self._parts)]
+        self.detail.blocks[0].spaced = False
 
     def on_pager_moved(self) -> None:
         self._draw_choices()

@@ -72,6 +72,10 @@ class Completion(Static):
         self._folder, self._commands = folder, commands
 
     @property
+    def line_count(self) -> int:
+        return min(len(self._suggestions), ROWS)
+
+    @property
     def is_complete(self) -> bool:
         """Whether the highlighted suggestion is what has been typed already."""
         return self._suggestions[self._index].text == self._word

@@ -142,6 +142,7 @@ class ChatScreen(Screen[None]):
         self._status.show(*controller.status().ends(self.size.width))
         self.activity.show(*self._doing(controller))
         self._plan.follow(session)
+        self._prompt.fit(self.composer.size.height + self._completion.line_count)
         self._show_attachments(controller)
         if session.busy and not self._prompt.approval:
             self._frames.animate()
@@ -190,8 +191,6 @@ class ChatScreen(Screen[None]):
 
     def on_resize(self) -> None:
         self._frames.request()
-        if self._prompt.approval:
-            self._prompt.fit()
 
     def on_screen_resume(self) -> None:
         self._prompt.appear()

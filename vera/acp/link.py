@@ -107,6 +107,8 @@ class Link:
             case ToolProgress(call_id=call_id):
                 shown = self._running[call_id] = (self._running[call_id] + event.text)[-_SHOWN_WHILE_RUNNING:]
                 self._outbox.append(schema.ToolCallProgress(tool_call_id=call_id, content=[output(shown)]))
+            case Notice(level="error") | Appended(NoticeEntry(level="error")) if self._will_report_failure():
+                pass
             case Notice():
                 self._outbox.append(self._updates.notice(event.text, event.level))
             case Appended(entry):
@@ -118,6 +120,10 @@ class Link:
         if isinstance(event, Appended | Changed):
             self._told.pop("state", None)
         self._has_mail.set()
+
+    def _will_report_failure(self) -> bool:
+        """As the error that answers the running prompt."""
+        return self.session.busy and self._stop_reason == "end_turn"
 
     def _note_ending(self, event: Event) -> None:
         if self._stop_reason == "cancelled":

@@ -50,7 +50,7 @@ async def test_the_window_is_found_and_an_overflow_is_recognised(use, home, stac
     model = connect(Settings(Paths.under(home)))
     stack.push_async_callback(model.aclose)
     await model.describe()
-    assert model.info == ModelInfo(WINDOW, "the server", serial=True)
+    assert model.info == ModelInfo(WINDOW, "the server", serial=True, can_constrain=api in ("openai-chat", "ollama"))
     with pytest.raises(Overflow):
         await model.complete(Request("", [], [UserMessage("word " * 2 * WINDOW)]), print)
 
@@ -75,11 +75,11 @@ async def test_print_mode_holds_a_conversation(use, open_session, folder, server
 
 
 @pytest.mark.parametrize("server", SERVERS)
-async def test_the_app_holds_a_conversation(use, home, folder, server):
+async def test_the_app_holds_a_conversation(use, home, folder, server, monkeypatch):
     use(server, tool_results=EAGER_TRIM)
     session = Session(Settings(Paths.under(home)), folder)
     app = VeraApp(lambda: session)
-    app.local_servers = ()
+    monkeypatch.setattr("vera.providers.discovery.USUAL_LOCAL_SERVERS", ())
     async with app.run_test() as pilot, asyncio.timeout(1200):
         for text in TURNS:
             logged = len(session.conversation.entries)

@@ -36,8 +36,8 @@ def start(stack):
 
 @pytest.fixture
 def attach(stack):
-    def to(server, settings, ref=None, patience=QUICK):
-        model = connect(settings, ref, patience)
+    def to(server, settings, ref=None, timeouts=QUICK):
+        model = connect(settings, ref, timeouts)
         stack.push_async_callback(model.aclose)
         return Link(server, model, settings)
 
@@ -48,9 +48,9 @@ def attach(stack):
 def linked(start, configure, attach):
     """A server, and a model connected to it under the provider name `name`."""
 
-    def link(answer=(), *, name="test", config=None, provider=None, patience=QUICK, **options):
+    def link(answer=(), *, name="test", config=None, provider=None, timeouts=QUICK, **options):
         server = start(answer, **options)
         base = {"model": f"{name}/{server.models[0]}", "providers": {name: server.provider | (provider or {})}}
-        return attach(server, configure(base | (config or {})), patience=patience)
+        return attach(server, configure(base | (config or {})), timeouts=timeouts)
 
     return link

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 
 from tests.support.server import Canned
 from vera.messages.chat import AssistantMessage, Image, Request, Retrying, TextDelta, ToolMessage, ToolSpec, UserMessage
-from vera.providers.patience import Patience
+from vera.providers.timeouts import Timeouts
 
-QUICK = Patience(first_pause=0)
+QUICK = Timeouts(first_pause=0)
 READ = ToolSpec("read", "Read a file.", {"type": "object", "properties": {"path": {"type": "string"}}})
 CALL = ("read", {"path": "a.txt"})
 HI = UserMessage("hi")

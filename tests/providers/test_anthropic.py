@@ -109,3 +109,34 @@ async def test_an_unpublished_output_limit_is_learnt(linked, api):
     link = linked([Canned("max_tokens: 32000 > 4096, which is the maximum allowed", status=400), "Hello."], api=api)
     await link.ask()
     assert link.body["max_tokens"] == 4096
+
+
+@pytest.mark.parametrize(
+    ("between_tools", "off"),
+    [(True, {"type": "between_tools"}), (False, {"type": "adaptive", "display": "summarized"})],
+)
+async def test_a_model_that_always_thinks_shows_its_remarks_and_thinks_least_when_off(linked, api, between_tools, off):
+    types = {"disabled": {"supported": False}, "between_tools": {"supported": between_tools}}
+    link = linked(lambda seen: "Hello.", api=api, pages=described(capabilities={"thinking": {"types": types}}))
+    await link.ask()
+    assert link.body["thinking"] == {"type": "adaptive", "display": "summarized"} and "output_config" not in link.body
+    await link.ask(effort="off")
+    assert (link.body["thinking"], link.body.get("output_config")) == (
+        off,
+        None if between_tools else {"effort": "low"},
+    )
+
+
+async def test_arguments_are_asked_to_stream_unless_the_server_refuses_that(linked, api):
+    refusal = Canned("tools.0.eager_input_streaming: Extra inputs are not permitted", status=400)
+    link = linked([refusal, "Hello."], api=api)
+    await link.ask()
+    assert [seen.tools["read"].get("eager_input_streaming") for seen in link.server.requests] == [True, None]
+
+
+async def test_every_page_of_the_model_list_is_read(linked, api):
+    pages = {
+        "/v1/models": {"data": [{"id": "first"}], "has_more": True},
+        "/v1/models?limit=1000&after_id=first": {"data": [{"id": "mock", "max_input_tokens": 4096}]},
+    }
+    assert (await linked(api=api, pages=pages).info()).window == 4096

@@ -162,3 +162,19 @@ async def test_openrouter_keeps_the_middle_caches_claude_and_gets_its_reasoning_
     assert "cache_control" in system["content"][0] and "cache_control" in result["content"][0]
     assert link.body["plugins"] == [{"id": "context-compression", "enabled": False}]
     assert (link.body["reasoning"], link.body["session_id"]) == ({"effort": "high"}, "talk")
+
+
+@pytest.mark.parametrize(
+    ("model", "marked"), [("~anthropic/claude-sonnet-latest", True), ("team-sonnet", True), ("gpt-oss", False)]
+)
+async def test_claude_gets_breakpoints_behind_any_gateway(linked, model, marked):
+    link = linked(["Fine."], models=(model,))
+    await link.ask(*OLD_STEP)
+    system, *_, last = link.body["messages"]
+    assert ("cache_control" in str(system), "cache_control" in str(last)) == (marked, marked)
+
+
+async def test_deepseek_is_asked_for_more_than_its_default_cap_and_for_no_more_than_it_allows(linked):
+    link = linked([Canned("the valid range of max_tokens is [1, 16384]", status=400), "Fine."], name="deepseek")
+    await link.ask(room=50_000)
+    assert [seen.cap for seen in link.server.requests] == [50_000, 16384]

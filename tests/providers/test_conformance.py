@@ -84,7 +84,7 @@ async def test_the_oldest_images_give_way_when_a_request_has_too_many_bytes(serv
 
 
 @pytest.mark.parametrize("during", ["reply", "command"])
-async def test_a_cancelled_turn_leaves_a_valid_history(serve, open_session, api, folder, during):
+async def test_a_cancelled_turn_leaves_a_valid_messages(serve, open_session, api, folder, during):
     command = ("bash", {"command": "touch started; sleep 30"})
     server = serve([Canned("Starting.", [command, command], "Hm.", stall=during == "reply"), "Hello."], api=api)
     session = await open_session()

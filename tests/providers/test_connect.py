@@ -76,7 +76,7 @@ async def test_a_missing_or_mangled_key_names_its_variable_and_is_not_shown(link
 
 async def test_a_key_that_the_server_echoes_is_redacted(linked, monkeypatch):
     monkeypatch.setenv("TEST_KEY", KEY)
-    with pytest.raises(ModelError, match=r"(?s)Wrong key: \[key\].*TEST_KEY") as caught:
+    with pytest.raises(ModelError, match=r"(?s)Wrong key: \[secret masked\].*TEST_KEY") as caught:
         await linked([Canned(f"Wrong key: {KEY}", status=401)], provider=KEYED).ask()
     assert KEY not in "".join(traceback.format_exception(caught.value))
 

@@ -3,10 +3,11 @@ import socket
 
 import pytest
 
-from tests.providers.kit import delta, picture, stream, until
+from tests.providers.kit import CALL, HI, delta, picture, stream, until
 from tests.support.server import Canned
 from vera.errors import ImageRejected, ModelError, Overflow, PayloadTooLarge, ReplayRejected
 from vera.messages.chat import UserMessage
+from vera.providers.failures import Unexplained, UnreadableCall
 
 LLAMA = "request (9000 tokens) exceeds the available context size (8192 tokens), try increasing it"
 SUM = "This model's maximum context length is 8192 tokens. However, you requested {} tokens ({} in the messages, {} in the completion)."  # noqa: E501
@@ -34,6 +35,10 @@ def refusal(message, status=400, headers=None, **fields):
         (stream(f'event: error\ndata: {{"message": "{LLAMA}"}}\n\n'), 8192, 9000),
         (Canned(status=400, body={"error": "tokens to keep from the initial prompt is greater than the context length"}), None, None),  # noqa: E501
         (Canned(status=400, body=[{"error": {"message": "The input token count (9000) exceeds the maximum number of tokens allowed (8192)."}}]), 8192, 9000),  # noqa: E501
+        (refusal("Cannot truncate prompt with n_keep (9000) >= n_ctx (8192)"), 8192, 9000),
+        (refusal("The model is loaded with context length of only 8192 tokens, which is not enough."), 8192, None),
+        (refusal("prompt token count of 9000 exceeds the limit of 8192"), 8192, 9000),
+        (refusal("invalid params, context window exceeds limit (2013)"), None, None),
         (refusal("Please reduce the length of the messages or completion."), None, None),
         (refusal("Prompt contains 9000 tokens, too large for model with 8192 maximum context length"), 8192, 9000),
         (refusal("the prompt is longer than the context length currently available to the model"), None, None),
@@ -87,6 +92,12 @@ async def test_a_passing_failure_leads_to_a_visible_wait_and_never_to_compaction
         (refusal("Broken", 500, {"x-should-retry": "false"}), "Broken"),
         (refusal("Slow down", 429, {"x-should-retry": "false"}), "Slow down"),
         (refusal("Bad value in: add a rate limit of 5 per day"), "per day$"),
+        (refusal("Invalid value: 'maximum context length is 5, invalid api key'"), "key'$"),
+        (refusal("Not valid", detail=[{"input": "insufficient_quota"}]), "Not valid$"),
+        (refusal("Blocked", 403, code="misalignment_policy_violation"), "policy refused"),
+        (stream({"error": {"message": "Blocked", "code": "bio_policy"}}), "policy refused"),
+        (refusal("An anthropic-workspace-id header is required"), 'under "headers"'),
+        (refusal("You can only afford 12", 402), "quota or credit is spent"),
         (refusal("Slow down", 429, {"Retry-After": "7200"}), "wait of 120 minutes"),
         (Canned(body="<html>", headers={"Content-Type": "text/html"}), "web page"),
     ],
@@ -95,7 +106,7 @@ async def test_a_lasting_failure_is_not_retried_and_says_what_to_do(linked, answ
     link = linked(lambda seen: answer)
     with pytest.raises(ModelError, match=advice) as caught:
         await link.ask()
-    assert (type(caught.value), len(link.server.requests)) == (ModelError, 1)
+    assert type(caught.value) in (ModelError, Unexplained) and len(link.server.requests) == 1
 
 
 @pytest.mark.parametrize(
@@ -103,6 +114,9 @@ async def test_a_lasting_failure_is_not_retried_and_says_what_to_do(linked, answ
     [
         (refusal("Request exceeds the maximum size", 413, type="request_too_large"), PayloadTooLarge),
         (refusal("image input is not supported - hint: provide the mmproj", 500), ImageRejected),
+        (Canned(status=500, body={"error": "error parsing tool call: raw='SECONDS_PER_DAY', err=bad"}), UnreadableCall),
+        (refusal("Failed to call a function.", code="tool_use_failed", failed_generation="rate limit"), UnreadableCall),
+        (stream(delta("function_call_filter: MALFORMED_FUNCTION_CALL")), UnreadableCall),
         (refusal("Invalid `signature` in `thinking` block"), ReplayRejected),
         (refusal("Could not be verified", code="invalid_encrypted_content"), ReplayRejected),
     ],
@@ -162,3 +176,61 @@ async def test_where_input_plus_output_must_fit_the_cap_is_lowered(linked, lower
     sent = len(link.server.requests)
     await link.ask(room=2000)
     assert len(link.server.requests) == sent + 1
+
+
+async def test_a_full_shared_cache_is_tried_once_more_before_it_counts_as_an_overflow(linked):
+    link = linked(lambda seen: refusal("Context size has been exceeded.", 500))
+    with pytest.raises(Overflow):
+        await link.ask()
+    assert len(link.server.requests) == 2
+
+
+async def test_the_cap_is_lowered_to_what_the_credit_pays_for(linked):
+    poor = refusal(
+        "This request requires more credits. You requested up to 64000 tokens, but can only afford 30104", 402
+    )
+    link = linked(lambda seen: "Fine." if 0 < (seen.cap or 0) <= 30104 else poor, name="openrouter")
+    assert (await link.ask(room=100_000)).text == "Fine."
+
+
+@pytest.mark.parametrize("status", [400, 500])
+async def test_an_image_that_causes_a_vague_refusal_is_left_out_from_then_on(linked, tmp_path, status):
+    link = linked(lambda seen: refusal("Invalid request", status) if len(seen.images) > 1 else "Fine.")
+    good, bad = (UserMessage("look", (picture(tmp_path, name),)) for name in ("good.png", "bad.png"))
+    history = await link.step(*await link.step(good), bad)
+    assert "Leaving out the new images" in link.retries[-1].reason
+    sent = len(link.server.requests)
+    await link.ask(*history, HI)
+    [last] = link.server.requests[sent:]
+    assert len(last.images) == 1 and "refused an image" in last.text
+
+
+async def test_an_image_is_kept_if_the_refusal_has_another_cause(linked, tmp_path):
+    link = linked([refusal("Invalid request"), refusal("Invalid request"), "Fine."])
+    message = UserMessage("look", (picture(tmp_path),))
+    with pytest.raises(ModelError, match="Invalid request"):
+        await link.ask(message)
+    await link.ask(message)
+    assert link.server.requests[-1].images
+
+
+A_CALL = delta(tool_calls=[{"id": "x", "function": {"name": CALL[0], "arguments": "{}"}}])
+A_BLOCK = {"type": "content_block_start", "index": 0, "content_block": {"type": "tool_use", "id": "x", "name": "read"}}
+AN_ITEM = {"type": "response.output_item.done", "item": {"type": "function_call", "name": "read", "arguments": "{}"}}
+
+
+@pytest.mark.parametrize(
+    ("api", "events", "why"),
+    [
+        ("openai-chat", [A_CALL, delta("content_filter")], "content_filter"),
+        ("openai-chat", [A_CALL, delta("content_filter: RECITATION")], "RECITATION"),
+        ("openai-chat", [A_CALL, delta("stop", refusal="I cannot.")], "refused"),
+        ("anthropic", [A_BLOCK, {"type": "message_delta", "delta": {"stop_reason": "refusal", "stop_details": {"explanation": "Malware."}}}], "Malware."),  # noqa: E501
+        ("openai-responses", [AN_ITEM, {"type": "response.incomplete", "response": {"incomplete_details": {"reason": "content_filter"}}}], "refused"),  # noqa: E501
+        ("openai-responses", [AN_ITEM, {"type": "response.refusal.delta", "delta": "No."}, {"type": "response.completed", "response": {}}], "refused"),  # noqa: E501
+    ],
+)  # fmt: skip
+async def test_a_refused_reply_has_no_calls_and_says_why_and_what_to_do(linked, api, events, why):
+    reply = await linked([stream(*events)], api=api).ask()
+    assert (reply.finish, reply.calls) == ("refused", ())
+    assert why in reply.refusal and "/rewind" in reply.refusal

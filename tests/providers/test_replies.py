@@ -106,19 +106,19 @@ async def test_surrogates_split_across_events_are_joined_and_lone_ones_replaced(
 
 @pytest.mark.parametrize("fault", [{"drop": True}, {"stall": True}, {"error": "Overloaded"}], ids=str)
 async def test_a_broken_stream_is_void_and_tried_again(linked, api, fault):
-    link = linked([Canned("Half", [CALL], **fault), "Whole."], api=api, patience=replace(QUICK, next_output=0.1))
+    link = linked([Canned("Half", [CALL], **fault), "Whole."], api=api, timeouts=replace(QUICK, next_output=0.1))
     reply = await link.ask()
     assert (reply.text, reply.calls, len(link.retries)) == ("Whole.", (), 1)
 
 
 async def test_a_slow_prefill_is_not_a_stall(linked, api):
-    link = linked([Canned("Late.", delay=0.3)], api=api, patience=replace(QUICK, next_output=0.1))
+    link = linked([Canned("Late.", delay=0.3)], api=api, timeouts=replace(QUICK, next_output=0.1))
     assert (await link.ask()).text == "Late."
     assert not link.retries
 
 
 async def test_a_server_that_never_answers_times_out(linked):
-    link = linked(lambda seen: Canned(stall=True), patience=replace(QUICK, first_output=0.05))
+    link = linked(lambda seen: Canned(stall=True), timeouts=replace(QUICK, first_output=0.05))
     with pytest.raises(ModelError, match="stalled"):
         await link.ask()
 

@@ -46,3 +46,9 @@ async def test_a_model_that_does_not_reason_is_asked_without_it(linked, api):
     link = linked(lambda seen: refusal if "include" in seen.body else "Hello.", api=api)
     assert (await link.ask(effort="high")).text == "Hello."
     assert "reasoning" not in link.body
+
+
+async def test_a_refused_cache_key_is_given_up(linked):
+    refusal = Canned("anthropic does not support parameters: ['prompt_cache_key']", status=400)
+    link = linked(lambda seen: refusal if "prompt_cache_key" in seen.body else "Fine.", api="openai-responses")
+    assert (await link.ask(cache_key="talk")).text == "Fine."

@@ -49,7 +49,7 @@ async def test_no_turn_sticks_no_request_is_malformed_and_nothing_piles_up(serve
 
     (folder / "a.txt").write_text("one line of the file\n" * 40)
     server = serve(answer, api=api, window=16_384)
-    model = connect(Settings(Paths.under(home)), patience=replace(QUICK, next_output=0.1))
+    model = connect(Settings(Paths.under(home)), timeouts=replace(QUICK, next_output=0.1))
     session = await open_session(model=model)
     for goal in (STEPS // 2, STEPS):
         while steps < goal:

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import pytest
 
-from tests.providers.kit import HI, QUICK
+from tests.providers.kit import HI, QUICK, delta, stream
 from tests.support.server import Canned
 from vera.errors import Overflow
 from vera.messages.chat import ModelInfo, Usage, UserMessage
@@ -33,7 +33,8 @@ def listing(**fields):
     ],
 )  # fmt: skip
 async def test_each_server_is_asked_for_the_window_it_serves(linked, pages, serial):
-    assert await linked(pages=pages).info() == ModelInfo(4096, "the server", serial)
+    is_llama_cpp = "n_ctx" in str(pages)
+    assert await linked(pages=pages).info() == ModelInfo(4096, "the server", serial, can_constrain=is_llama_cpp)
 
 
 @pytest.mark.parametrize("page", [Canned(body="<html>"), Canned(status=500), {"data": 3}, listing(max_model_len="x")])
@@ -51,7 +52,7 @@ async def test_a_server_that_is_still_loading_is_asked_again(linked):
 
 
 async def test_a_look_up_that_hangs_is_not_repeated_before_every_step(linked):
-    link = linked(lambda seen: "Hello.", pages={"/v1/models": Canned(delay=60)}, patience=replace(QUICK, look_up=0.05))
+    link = linked(lambda seen: "Hello.", pages={"/v1/models": Canned(delay=60)}, timeouts=replace(QUICK, look_up=0.05))
     for _ in range(6):
         await link.model.describe()
         await link.ask()
@@ -82,8 +83,38 @@ async def test_lm_studio_shows_its_window_once_the_model_is_loaded(linked):
     assert link.model.info == ModelInfo(4096, "the server", serial=True)
 
 
+async def test_llama_cpps_router_shows_its_window_once_the_model_is_loaded(linked):
+    link = linked(
+        ["Hello."], pages={"/v1/models": {"data": [{"id": name, "owned_by": "llamacpp"} for name in ("a", "mock")]}}
+    )
+    assert (await link.info()).window is None
+    link.server.pages["/props?model=mock"] = {"default_generation_settings": {"n_ctx": 4096}}
+    await link.ask()
+    assert link.model.info.window == 4096
+
+
+async def test_a_name_that_is_not_listed_comes_with_those_that_are(start, configure, attach, api):
+    server = start(api=api, models=("other", "coder:latest"))
+    settings = configure(server.config)
+    assert (await attach(server, settings, "test/codr").info()).listed_instead == ("coder:latest", "other")
+    known = "test/coder" if api == "ollama" else "test/other"
+    assert not (await attach(server, settings, known).info()).listed_instead
+
+
+async def test_a_count_that_stops_growing_is_noticed_at_once(linked):
+    def answer(seen):
+        return stream(delta("stop", content="Fine."), {"usage": {"prompt_tokens": min(seen.tokens, 4096)}})
+
+    link, history, noticed = linked(answer), [], []
+    for _ in range(6):
+        history += [UserMessage("word " * 900)]
+        noticed.append((await link.ask(*history)).undercounted)
+    assert noticed == [False] * 5 + [True]
+
+
 async def test_the_catalogue_fills_in_only_what_the_server_leaves_out(linked):
     assert await linked(models=("gpt-5",), publish=False).info() == ModelInfo(272_000, "the catalogue")
+    assert (await linked(models=("gpt-5.5",), publish=False).info()).window == 922_000
     assert await linked(models=("gpt-5",), window=1_000_000).info() == ModelInfo(1_000_000, "the server")
 
 
@@ -115,7 +146,7 @@ async def test_ollama_gets_one_stable_num_ctx_summaries_included(linked, trained
     await link.ask(HI, room=5000)
     await link.ask(HI, LONG, room=900, aside=True)
     assert [seen.body["options"]["num_ctx"] for seen in link.server.requests] == [asked, asked]
-    assert link.model.info == ModelInfo(asked, "the server", serial=True)
+    assert link.model.info == ModelInfo(asked, "the server", serial=True, can_constrain=True)
 
 
 async def test_ollamas_num_ctx_follows_a_changed_context_limit(linked):

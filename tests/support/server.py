@@ -27,7 +27,7 @@ class StrictServer(ThreadingHTTPServer):
 
     `requests` holds the requests that were answered, `overflows` those that were too large, `invalid` the reason
     for each other refusal, and `visits` the path and headers of every HTTP request. `pages` maps further paths,
-    such as /props, to their JSON.
+    such as /props, with or without a query, to their JSON.
     """
 
     def __init__(
@@ -176,7 +176,7 @@ class _Handler(BaseHTTPRequestHandler):
     do_GET = do_POST
 
     def _page(self, path):
-        page = self.server.page(path) or Canned("Not found", status=404)
+        page = self.server.pages.get(self.path) or self.server.page(path) or Canned("Not found", status=404)
         return page if isinstance(page, Canned) else Canned(body=page)
 
     def _wait(self, seconds):

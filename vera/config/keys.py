@@ -2,6 +2,7 @@
 
 import os
 from contextlib import suppress
+from itertools import chain
 from urllib.parse import urlsplit
 
 from vera.config.jsonfile import editing, read_object
@@ -10,18 +11,22 @@ from vera.config.schema import Config
 from vera.config.settings import Settings
 from vera.errors import ConfigError
 
+ANTHROPIC_TOKEN_VARIABLE = "ANTHROPIC_AUTH_TOKEN"  # its value is sent as a bearer token
 USUAL_VARIABLES = {
-    "anthropic": "ANTHROPIC_API_KEY",
-    "openai": "OPENAI_API_KEY",
-    "openrouter": "OPENROUTER_API_KEY",
-    "gemini": "GEMINI_API_KEY",
-    "deepseek": "DEEPSEEK_API_KEY",
+    "anthropic": ("ANTHROPIC_API_KEY", ANTHROPIC_TOKEN_VARIABLE),
+    "openai": ("OPENAI_API_KEY",),
+    "openrouter": ("OPENROUTER_API_KEY",),
+    "gemini": ("GEMINI_API_KEY", "GOOGLE_API_KEY"),
+    "deepseek": ("DEEPSEEK_API_KEY",),
 }
 
 
 def origin(url: str) -> str:
     """Scheme, host and port: who receives what is sent to `url`."""
-    parts = urlsplit(url)
+    try:
+        parts = urlsplit(url)
+    except ValueError:
+        return ""  # nobody; the address is refused when it is used
     host = parts.netloc.rpartition("@")[2].lower()
     return f"{parts.scheme}://{host.removesuffix(':443' if parts.scheme == 'https' else ':80')}"
 
@@ -56,7 +61,7 @@ def store_key(paths: Paths, provider: str, url: str, key: str) -> None:
 def secret_variables(config: Config) -> frozenset[str]:
     """The name of every variable that may hold a provider's key."""
     named = (provider.api_key_env for provider in config.providers.values() if provider.api_key_env)
-    return frozenset((*USUAL_VARIABLES.values(), *named))
+    return frozenset(chain(*USUAL_VARIABLES.values(), named))
 
 
 def secrets(settings: Settings) -> list[str]:

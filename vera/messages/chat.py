@@ -5,6 +5,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, Protocol
 
+TRIMMABLE_TOKENS = 100  # from about this size a trim may replace a result or a call's arguments, and so spoil a cache
+
 
 @dataclass(frozen=True, slots=True)
 class Image:
@@ -77,7 +79,7 @@ Message = UserMessage | AssistantMessage | ToolMessage
 class Constraint:
     """What the server must hold a reply to: one call of one of `tools`, or an answer if that is allowed."""
 
-    tools: tuple[str, ...]
+    tools: tuple[ToolSpec, ...]
     may_answer: bool
 
 

@@ -5,12 +5,16 @@ import re
 from collections.abc import AsyncIterator, Sequence
 from contextlib import aclosing
 from dataclasses import dataclass
+from typing import Any
 
 from vera.config.keys import origin, store_key, tidy
 from vera.config.schema import Api, ProviderConfig, validate
 from vera.config.settings import Settings
 from vera.errors import ConfigError, VeraError
 from vera.providers import catalogue
+from vera.providers.apis.base import present
+from vera.providers.apis.registry import DIALECTS
+from vera.providers.client import ApiClient
 from vera.providers.endpoints import (
     BUILT_IN,
     HOSTED,
@@ -18,15 +22,16 @@ from vera.providers.endpoints import (
     UNNAMED,
     Endpoint,
     Key,
+    address_variable,
     check_address,
     endpoint,
     endpoint_at,
     providers,
 )
 from vera.providers.limits import LearntLimits
-from vera.providers.patience import Patience
-from vera.providers.survey import Served, Survey
-from vera.providers.transport import Transport
+from vera.providers.probe import ServerProbe
+from vera.providers.served import Served
+from vera.providers.timeouts import Timeouts
 
 _NOT_FOR_CHAT = re.compile(r"embed|whisper|tts|dall-e|moderation|transcribe|realtime|audio|imagen|gpt-image|sora|veo-")
 
@@ -56,14 +61,16 @@ class Problem:
 
 
 async def discover(
-    settings: Settings, local_servers: Sequence[LocalServer] = USUAL_LOCAL_SERVERS
+    settings: Settings, local_servers: Sequence[LocalServer] | None = None
 ) -> AsyncIterator[list[Offer] | Problem]:
     """Ask the configured providers, those with a key, and `local_servers`, all at once; yield as each answers."""
     config, known = settings.config, providers(settings)
-    asked = [_ask(settings, name, known[name]) for name in known if name in config.providers or name in HOSTED]
-    taken = {origin(provider.base_url) for provider in config.providers.values()}
+    local_servers = USUAL_LOCAL_SERVERS if local_servers is None else local_servers
+    chosen = [name for name in known if name in config.providers or address_variable(name)]
+    asked = [_ask(settings, name, known[name]) for name in dict.fromkeys((*chosen, *HOSTED))]
+    taken = {origin(known[name].base_url) for name in chosen}
     for server in [LocalServer(UNNAMED, config.base_url), *local_servers] if config.base_url else local_servers:
-        if server.name not in config.providers and origin(server.base_url) not in taken:
+        if server.name not in chosen and origin(server.base_url) not in taken:
             taken.add(origin(server.base_url))
             asked.append(_ask(settings, server.name, ProviderConfig(api=server.api, base_url=server.base_url)))
     tasks = [asyncio.create_task(question) for question in asked]
@@ -78,7 +85,7 @@ async def discover(
 
 async def _ask(settings: Settings, name: str, provider: ProviderConfig) -> list[Offer] | Problem | None:
     """None where there is nothing to say: a provider that the user has no key for, or a port with no server."""
-    configured = name in settings.config.providers
+    configured = name in settings.config.providers or bool(address_variable(name))
     expected = configured or name in (*HOSTED, UNNAMED)
     try:
         if name == UNNAMED and not configured:
@@ -97,10 +104,10 @@ async def _ask(settings: Settings, name: str, provider: ProviderConfig) -> list[
 
 
 async def _models(server: Endpoint) -> list[Served]:
-    async with aclosing(Transport(server)) as transport:
-        survey = Survey(transport, Patience().look_up)
-        listed = [model for model in await survey.models() if not _NOT_FOR_CHAT.search(model.name)]
-        return [await survey.details(model) for model in listed]
+    async with aclosing(ApiClient(server, DIALECTS[server.api].headers, Timeouts().look_up)) as client:
+        probe = ServerProbe(client)
+        listed = [model for model in await probe.models() if not _NOT_FOR_CHAT.search(model.name)]
+        return [await probe.details(model) for model in listed]
 
 
 def _offer(settings: Settings, server: Endpoint, model: Served, unsaved: ProviderConfig | None) -> Offer:
@@ -112,7 +119,8 @@ def _offer(settings: Settings, server: Endpoint, model: Served, unsaved: Provide
 
 def add_endpoint(settings: Settings, name: str, base_url: str, api: str, key: str = "") -> None:
     """Save a provider in config.json, and its key, if any, in keys.json. ConfigError says what to correct."""
-    name, key, given = name.strip(), tidy(key), {"api": api, "base_url": base_url.strip()}
+    name, key = name.strip(), tidy(key)
+    given: dict[str, Any] = {"api": api, "base_url": base_url.strip()}
     if not re.fullmatch(r"[\w-]{1,40}", name):
         raise ConfigError("The name must be one word of letters, digits, - and _, such as work-server.")
     if not given["base_url"] and name in BUILT_IN:
@@ -122,8 +130,8 @@ def add_endpoint(settings: Settings, name: str, base_url: str, api: str, key: st
     if not Key(key).is_sendable:
         raise ConfigError("The key holds a space or another stray character. Paste it again.")
     before = settings.saved.providers.get(name)
-    if before and before.api_key_env and not key and origin(before.base_url) == origin(provider.base_url):
-        given["api_key_env"] = before.api_key_env
+    if before and origin(before.base_url) == origin(provider.base_url):
+        given |= present(api_key_env=not key and before.api_key_env, headers=before.headers)
     if key:
         store_key(settings.paths, name, provider.base_url, key)
     settings.save({f"providers.{name}": given})

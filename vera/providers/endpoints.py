@@ -1,12 +1,18 @@
 """Where each provider is, and which key belongs to it."""
 
-from dataclasses import dataclass
+import os
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from urllib.parse import urlsplit
 
-from vera.config.keys import USUAL_VARIABLES, origin, stored_key, variable_key
+from vera.config.keys import ANTHROPIC_TOKEN_VARIABLE, USUAL_VARIABLES, origin, stored_key, variable_key
 from vera.config.schema import Api, ProviderConfig
 from vera.config.settings import Settings
-from vera.errors import ConfigError
+from vera.errors import ConfigError, ModelError
+from vera.secrets.known import header_secrets
+from vera.secrets.masking import mask
+from vera.text import one_line
 
 HOSTED: dict[str, tuple[Api, str]] = {
     "anthropic": ("anthropic", "https://api.anthropic.com/v1"),
@@ -24,6 +30,10 @@ LOCAL: dict[str, tuple[Api, str]] = {
 BUILT_IN = HOSTED | LOCAL
 UNNAMED = "server"  # the provider that --base-url stands for
 
+# Other tools read these, and whoever sets one means the provider's key for that address alone.
+_ADDRESS_VARIABLES = {name: [f"{name.upper()}_BASE_URL", f"{name.upper()}_API_BASE"] for name in HOSTED}
+_ADDRESS_VARIABLES["gemini"].append("GOOGLE_GEMINI_BASE_URL")
+_ADDRESS_VARIABLES["ollama"] = ["OLLAMA_HOST"]
 _ROUTES = ("/chat/completions", "/responses", "/messages", "/api/chat")
 
 
@@ -34,10 +44,6 @@ class Key:
 
     def __repr__(self) -> str:
         return f"Key(variable={self.variable!r})"
-
-    def hidden_in(self, text: str) -> str:
-        """A letter or two, as given to a server that checks nothing, is no secret and would garble the text."""
-        return text.replace(self.value, "[key]") if len(self.value) > 3 else text
 
     @property
     def is_sendable(self) -> bool:
@@ -50,6 +56,7 @@ class Endpoint:
     api: Api
     base_url: str
     key: Key
+    headers: Mapping[str, str] = field(default_factory=dict, repr=False)
 
     @property
     def origin(self) -> str:
@@ -60,8 +67,9 @@ class Endpoint:
         return urlsplit(self.base_url).hostname or ""
 
     @property
-    def is_loopback(self) -> bool:
-        return self.host in ("localhost", "127.0.0.1", "::1", "0.0.0.0")
+    def is_vendors(self) -> bool:
+        """Whether this is the address of a built-in hosted provider itself."""
+        return any(origin(url) == self.origin for _, url in HOSTED.values())
 
     @property
     def path(self) -> str:
@@ -69,7 +77,7 @@ class Endpoint:
         path = urlsplit(self.base_url).path.rstrip("/")
         for route in _ROUTES:
             path = path.removesuffix(route)
-        return path.removesuffix("/v1") + "/v1" if not path or self.api == "anthropic" else path
+        return path or "/v1"
 
     @property
     def root(self) -> str:
@@ -79,7 +87,24 @@ class Endpoint:
     def url(self, path: str) -> str:
         """`path` on this server. A query in the address, such as Azure's api-version, is kept."""
         base, (path, _, query) = urlsplit(self.base_url), path.partition("?")
-        return base._replace(path=path, query=base.query or query).geturl()
+        return base._replace(path=path, query="&".join(filter(None, (base.query, query)))).geturl()
+
+    def masked(self, text: str) -> str:
+        return mask(text, [self.key.value, *header_secrets(self.headers)])
+
+    def check_credentials(self) -> None:
+        """ModelError unless the key and the headers can be sent. It never quotes them."""
+        key = self.key
+        if key.variable and not key.value and not header_secrets(self.headers):
+            raise ModelError(f"There is no key for {self.name}. Set {key.variable}, or add a key with /model.")
+        if not key.is_sendable:
+            raise ModelError(f"The key in {key.variable or 'keys.json'} holds a space or another stray character.")
+        for name, value in self.headers.items():
+            where = f'The header "{one_line(name, 60)}" of {self.name}'
+            if unset := re.search(r"\$\{(\w+)\}|(?:^| )\$([A-Z_]+)$", value):
+                raise ModelError(f"{where} needs the variable {unset[1] or unset[2]}, which is not set.")
+            if not (re.fullmatch(r"[\w-]+", name, re.ASCII) and value.isascii() and value.isprintable()):
+                raise ModelError(f"{where} holds a line break or another stray character.")
 
     def run_by(self, *vendors: str) -> bool:
         """Whether the address, or the name that the user gave it, is that of one of `vendors`."""
@@ -87,26 +112,54 @@ class Endpoint:
         return not words.isdisjoint(vendors)
 
 
-def check_address(url: str) -> None:
+def check_address(url: str, whose: str = "The server's address") -> None:
     try:
         parts = urlsplit(url)
         if not parts.hostname or parts.port == 0 or " " in url or not url.isprintable():
             raise ValueError("give a host, as in http://127.0.0.1:8080/v1")
     except ValueError as error:
-        raise ConfigError(f"The server's address is not valid: {error}") from None
+        raise ConfigError(f"{whose} is not valid: {error}") from None
+
+
+def address_variable(name: str) -> str | None:
+    """The variable that moves a built-in provider to another address, if one is set."""
+    return next(filter(variable_key, _ADDRESS_VARIABLES.get(name, ())), None)
+
+
+def built_in(name: str) -> ProviderConfig:
+    api, usual = BUILT_IN[name]
+    if not (variable := address_variable(name)):
+        return ProviderConfig(api=api, base_url=usual)
+    url = _whole_address(variable_key(variable), usual)
+    if api == "openai-responses" and not url.startswith(f"{origin(usual)}/"):
+        api = "openai-chat"  # what "OpenAI-compatible" means
+    return ProviderConfig(api=api, base_url=url)
+
+
+def _whole_address(given: str, usual: str) -> str:
+    """A bare host gets the usual scheme and port. 0.0.0.0 tells a server where to listen, and means this machine."""
+    if "://" not in given:
+        parts, (host, slash, path) = urlsplit(usual), given.partition("/")
+        if host.count(":") > 1 and not host.startswith("["):
+            host = f"[{host}]"
+        if parts.port and not re.search(r":\d+$", host):
+            host += f":{parts.port}"
+        given = f"{parts.scheme}://{host}{slash}{path}"
+    return re.sub(r"://(0\.0\.0\.0|\[::\])?(?=:\d)", "://127.0.0.1", given)
 
 
 def providers(settings: Settings) -> dict[str, ProviderConfig]:
     """The user's providers, then the built-in ones whose names they leave free."""
-    known = dict(settings.config.providers)
-    for name, (api, url) in BUILT_IN.items():
-        known.setdefault(name, ProviderConfig.model_construct(api=api, base_url=url))
-    return known
+    own = settings.config.providers
+    return {**own, **{name: built_in(name) for name in BUILT_IN if name not in own}}
 
 
 def endpoint(settings: Settings, name: str, provider: ProviderConfig) -> Endpoint:
+    if name not in settings.config.providers and (variable := address_variable(name)):
+        check_address(provider.base_url, f"The address in {variable}")
     check_address(provider.base_url)
-    return Endpoint(name, provider.api, provider.base_url, _key(settings, name, provider))
+    headers = {header: os.path.expandvars(value).strip() for header, value in provider.headers.items()}
+    return Endpoint(name, provider.api, provider.base_url, _key(settings, name, provider), headers)
 
 
 def endpoint_at(settings: Settings, name: str, api: Api, url: str) -> Endpoint:
@@ -117,13 +170,25 @@ def endpoint_at(settings: Settings, name: str, api: Api, url: str) -> Endpoint:
     if not owners:
         return Endpoint(name, api, url, Key())
     owner = name if name in owners else owners[0]
-    return Endpoint(name, api if owner in LOCAL else known[owner].api, url, _key(settings, owner, known[owner]))
+    owners_own = endpoint(settings, owner, known[owner])
+    return replace(owners_own, name=name, api=api if owner in LOCAL else owners_own.api, base_url=url)
 
 
 def _key(settings: Settings, name: str, provider: ProviderConfig) -> Key:
     named = provider.api_key_env
     if not (named and variable_key(named)) and (stored := stored_key(settings.paths, name, provider.base_url)):
         return Key(stored)
-    usual = (USUAL_VARIABLES[vendor] for vendor, (_, url) in HOSTED.items() if origin(url) == origin(provider.base_url))
-    variable = named or next(usual, None)
-    return Key(variable_key(variable), variable) if variable else Key()
+    if named:
+        return Key(variable_key(named), named)
+    vendors = [vendor for vendor in HOSTED if origin(built_in(vendor).base_url) == origin(provider.base_url)]
+    return _usual_key(name if name in vendors else vendors[0]) if vendors else Key()
+
+
+def _usual_key(vendor: str) -> Key:
+    variables = USUAL_VARIABLES[vendor]
+    is_gateway = origin(built_in(vendor).base_url) != origin(HOSTED[vendor][1])
+    if is_gateway:  # a bearer token is what gateways hand out, so beside one the vendor's own key stays at home
+        variables = tuple(sorted(variables, key=lambda variable: variable != ANTHROPIC_TOKEN_VARIABLE))
+    if variable := next(filter(variable_key, variables), None):
+        return Key(variable_key(variable), variable)
+    return Key() if is_gateway else Key("", variables[0])

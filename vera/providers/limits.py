@@ -6,8 +6,8 @@ from contextlib import suppress
 from vera.config.jsonfile import editing, read_object
 from vera.config.paths import Paths
 from vera.errors import ConfigError
-from vera.providers.draft import whole_number
-from vera.providers.survey import Served
+from vera.providers.replies.builder import whole_number
+from vera.providers.served import Served
 
 KEPT_SECONDS = 30 * 24 * 3600
 
@@ -24,7 +24,8 @@ class LearntLimits:
             entry = read_object(self._path).get(f"{self._origin} {model.name}")
             if isinstance(entry, dict) and entry.get("published") == model.window:
                 fresh = time.time() - whole_number(entry.get("at")) < KEPT_SECONDS
-                return (fresh and whole_number(entry.get("limit"))) or None
+                limit = whole_number(entry.get("limit"))
+                return limit if fresh and limit else None
         return None
 
     def remember(self, model: Served, limit: int | None) -> None:

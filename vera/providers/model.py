@@ -6,41 +6,38 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 
-from vera.config.schema import Api
 from vera.config.settings import Settings
 from vera.errors import ModelError, Overflow
-from vera.messages.chat import AssistantMessage, ModelInfo, Reply, Request, Retrying, StreamEvent
-from vera.providers.apis.anthropic import Anthropic
-from vera.providers.apis.base import Dialect
-from vera.providers.apis.ollama import Ollama
-from vera.providers.apis.openai_chat import Chat
-from vera.providers.apis.openai_responses import Responses
-from vera.providers.draft import Draft
+from vera.messages.chat import AssistantMessage, Image, ModelInfo, Reply, Request, Retrying, StreamEvent, Usage
+from vera.network import is_loopback
+from vera.providers.apis.base import Dialect, Json
+from vera.providers.apis.messages import sendable
+from vera.providers.apis.registry import DIALECTS
+from vera.providers.client import ApiClient
 from vera.providers.endpoints import Endpoint
-from vera.providers.failures import Complaint, ReplyWontFit, classify
-from vera.providers.history import sendable
-from vera.providers.patience import HOSTED, LOCAL, OLLAMA, Patience, Transient
+from vera.providers.failures import CapTooCostly, ErrorResponse, ReplyWontFit, Unexplained, classify
 from vera.providers.profile import Profile
-from vera.providers.receive import receive
-from vera.providers.transport import Transport
+from vera.providers.replies.builder import ReplyBuilder
+from vera.providers.replies.constrained import as_plain_chat, reply_schema
+from vera.providers.replies.receive import receive
+from vera.providers.timeouts import HOSTED, LOCAL, Timeouts, Transient
+from vera.providers.undercount import is_undercounted
 
-_DIALECTS: dict[Api, type[Dialect]] = {
-    "openai-chat": Chat,
-    "openai-responses": Responses,
-    "anthropic": Anthropic,
-    "ollama": Ollama,
-}
+OnEvent = Callable[[StreamEvent], None]
 
 
 class RemoteModel:
     def __init__(
-        self, settings: Settings, endpoint: Endpoint, name: str, whole_name: str = "", patience: Patience | None = None
+        self, settings: Settings, endpoint: Endpoint, name: str, whole_name: str = "", timeouts: Timeouts | None = None
     ) -> None:
-        self._endpoint, self._given_patience = endpoint, patience
-        self._transport = Transport(endpoint)
-        self._profile = Profile(settings, self._transport, name, whole_name, (patience or HOSTED).look_up)
+        self._endpoint, self._given_timeouts = endpoint, timeouts
+        self._client = ApiClient(endpoint, DIALECTS[endpoint.api].headers, (timeouts or HOSTED).look_up)
+        self._profile = Profile(settings, self._client, name, whole_name)
         self._dialect: Dialect | None = None
         self._sum_must_fit = False
+        self._accepted_images: set[Image] = set()
+        self._refused_images: set[Image] = set()
+        self._last_counted: tuple[Request, Usage] | None = None
 
     @property
     def ref(self) -> str:
@@ -54,53 +51,78 @@ class RemoteModel:
         with suppress(ModelError):
             await self._profile.look_up()
 
-    async def complete(self, request: Request, on_event: Callable[[StreamEvent], None]) -> Reply:
+    async def complete(self, request: Request, on_event: OnEvent) -> Reply:
+        new_images = _images(request) - self._accepted_images - self._refused_images
+        try:
+            reply = await self._with_retries(request, on_event, self._refused_images)
+            self._accepted_images |= new_images
+        except Unexplained as error:
+            if not new_images:
+                raise
+            # A refusal that an image caused need not mention one, and would meet every later request too.
+            on_event(Retrying(f"Leaving out the new images, because {error}", 0, 1))
+            reply = await self._with_retries(request, on_event, self._refused_images | new_images)
+            self._refused_images |= new_images
+        await self._profile.note_reply(reply.usage)
+        return self._checked_for_undercount(request, reply)
+
+    async def aclose(self) -> None:
+        await self._client.aclose()
+
+    async def _with_retries(self, request: Request, on_event: OnEvent, left_out: set[Image]) -> Reply:
         failures: Counter[int] = Counter()  # by kind, so that rate limits do not use up the tries for a stall
         while True:
             try:
-                reply = await self._attempt(request, on_event)
+                return await self._attempt(request, on_event, left_out)
             except Transient as failure:
                 failures[failure.attempts] += 1
-                seconds = self._patience.pause(failure, failures[failure.attempts])
+                seconds = self._timeouts.pause(failure, failures[failure.attempts])
                 on_event(Retrying(str(failure), seconds, failures.total()))
                 await asyncio.sleep(seconds)
-            else:
-                await self._profile.note_reply(reply.usage)
-                return reply
 
-    async def aclose(self) -> None:
-        await self._transport.aclose()
+    def _checked_for_undercount(self, request: Request, reply: Reply) -> Reply:
+        if request.aside or not reply.usage:
+            return reply
+        before, self._last_counted = self._last_counted, (request, reply.usage)
+        return replace(reply, undercounted=bool(before and is_undercounted(*before, request, reply.usage)))
 
     @property
-    def _patience(self) -> Patience:
+    def _timeouts(self) -> Timeouts:
         served = self._profile.served
-        usual = OLLAMA if served.api == "ollama" else LOCAL if served.serial or self._endpoint.is_loopback else HOSTED
-        return self._given_patience or usual
+        is_local = served.serial or is_loopback(self._endpoint.origin)
+        return self._given_timeouts or DIALECTS[served.api].timeouts or (LOCAL if is_local else HOSTED)
 
-    async def _attempt(self, request: Request, on_event: Callable[[StreamEvent], None]) -> Reply:
+    async def _attempt(self, request: Request, on_event: OnEvent, left_out: set[Image]) -> Reply:
         """Send the request, and again at once for as long as a refusal shows how to write it differently."""
         dialect = await self._current_dialect()
-        request = replace(request, messages=sendable(request.messages, self.ref))
+        request = replace(request, messages=sendable(request.messages, self.ref, left_out))
         cap, quirks = self._cap(request.room), set(dialect.quirks)
-        body = dialect.body(request, cap, self._profile.published)
+        body = self._body(dialect, request, cap)
         while True:
-            reader = dialect.reader(Draft(request, on_event))
+            reader = dialect.reader(ReplyBuilder(request, on_event))
             try:
-                await receive(self._transport.stream(dialect.path, body), reader, self._patience, self._endpoint.name)
-                return reader.draft.reply(self.ref, reader.kept(), bound=reader.bound)
-            except Complaint as complaint:
-                error = self._learn_from(complaint, dialect, request)
-            cap = error.cap if isinstance(error, ReplyWontFit) else cap
-            refused, body = body, dialect.body(request, cap, self._profile.published)
-            if reader.draft.size or body == refused:
+                stream = self._client.stream(dialect.path, body, dialect.framing)
+                await receive(stream, reader, self._timeouts, self._endpoint.name)
+                return reader.builder.reply(self.ref, reader.kept(), bound=reader.bound)
+            except ErrorResponse as response:
+                error = self._learn_from(response, dialect, request)
+            cap = error.cap if isinstance(error, ReplyWontFit | CapTooCostly) else cap
+            refused, body = body, self._body(dialect, request, cap)
+            if reader.builder.size or body == refused:
                 dialect.quirks = quirks  # they did not help
                 raise error
+
+    def _body(self, dialect: Dialect, request: Request, cap: int | None) -> Json:
+        if not request.constraint:
+            return dialect.body(request, cap, self._profile.published)
+        schema = reply_schema(request.constraint)
+        return dialect.body(as_plain_chat(request), cap, self._profile.published) | dialect.constrained(schema)
 
     async def _current_dialect(self) -> Dialect:
         await self._profile.look_up()
         served = self._profile.served
         if self._dialect is None or self._dialect.served is not served:
-            self._dialect = _DIALECTS[served.api](self._endpoint, served)
+            self._dialect = DIALECTS[served.api](self._endpoint, served)
         return self._dialect
 
     def _cap(self, room: int | None) -> int | None:
@@ -108,12 +130,15 @@ class RemoteModel:
         served = self._profile.served
         return min(room, served.max_output or room) if room and (served.rolls or self._sum_must_fit) else None
 
-    def _learn_from(self, complaint: Complaint, dialect: Dialect, request: Request) -> ModelError:
-        images = any(not isinstance(message, AssistantMessage) and message.images for message in request.messages)
-        error = classify(complaint, self._endpoint, sent_images=images)
+    def _learn_from(self, response: ErrorResponse, dialect: Dialect, request: Request) -> ModelError:
+        error = classify(response, self._endpoint, sent_images=bool(_images(request)))
         if isinstance(error, Overflow):
             self._sum_must_fit |= isinstance(error, ReplyWontFit)
             self._profile.correct(error.limit or 0)
-        elif type(error) in (ModelError, Transient) and complaint.status in (400, 422, 500):
-            dialect.adapt(complaint.text, request)
+        elif isinstance(error, Unexplained | Transient) and response.status in (400, 422, 500):
+            dialect.adapt(response.text, request)
         return error
+
+
+def _images(request: Request) -> set[Image]:
+    return {image for m in request.messages if not isinstance(m, AssistantMessage) for image in m.images}

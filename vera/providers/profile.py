@@ -8,9 +8,11 @@ from vera.config.settings import Settings
 from vera.errors import ModelError
 from vera.messages.chat import ModelInfo, Usage
 from vera.providers import catalogue
+from vera.providers.apis.registry import DIALECTS
+from vera.providers.client import ApiClient
 from vera.providers.limits import LearntLimits
-from vera.providers.survey import Served, Survey
-from vera.providers.transport import Transport
+from vera.providers.probe import ServerProbe
+from vera.providers.served import Served
 
 SMALLEST_WINDOW = 256  # a smaller figure in an error is not a window
 SECOND_CHANCES = 2  # replies after which a server that fails its look-ups is left in peace
@@ -19,16 +21,16 @@ SECOND_CHANCES = 2  # replies after which a server that fails its look-ups is le
 class Profile:
     """A blank `name` stands for the server's first model. `whole_name` is used instead if the server lists it."""
 
-    def __init__(self, settings: Settings, transport: Transport, name: str, whole_name: str, seconds: float) -> None:
-        self._settings, self._provider, self._names = settings, transport.endpoint.name, (whole_name, name)
-        self._survey, self._seconds = Survey(transport, seconds), seconds
-        self._limits = LearntLimits(settings.paths, transport.endpoint.origin)
+    def __init__(self, settings: Settings, client: ApiClient, name: str, whole_name: str) -> None:
+        self._settings, self._provider, self._names = settings, client.endpoint.name, (whole_name, name)
+        self._probe, self._seconds = ServerProbe(client), client.seconds
+        self._limits = LearntLimits(settings.paths, client.endpoint.origin)
         self._looking = asyncio.Lock()
         self._should_ask, self._is_described, self._replies = True, False, 0
         self._catalogued: int | None = None
         self._learnt: int | None = None
         self._unloaded = False
-        self._adopt(Served(name, transport.endpoint.api))
+        self._adopt(DIALECTS[client.endpoint.api].assumed(name, client.endpoint.api))
 
     @property
     def ref(self) -> str:
@@ -41,13 +43,17 @@ class Profile:
 
     @property
     def info(self) -> ModelInfo:
-        serial, published = self.served.serial, self.published
-        # An error shows what Ollama can serve, but it still serves no more than Vera asks for.
-        if self._learnt and (self.served.api != "ollama" or self._learnt < (published or 0)):
-            return ModelInfo(self._learnt, self._learnt_from, serial)
+        served = self.served
+        return ModelInfo(*self._window(), served.serial, served.can_constrain, served.listed_instead)
+
+    def _window(self) -> tuple[int | None, str]:
+        published = self.published
+        # Where each request chooses its window, an error shows what could be served, not what Vera asks for.
+        if self._learnt and not (self.served.usual_window and published and self._learnt >= published):
+            return self._learnt, self._learnt_from
         if published:
-            return ModelInfo(published, "the server", serial)
-        return ModelInfo(self._catalogued, "the catalogue" if self._catalogued else "", serial)
+            return published, "the server"
+        return self._catalogued, "the catalogue" if self._catalogued else ""
 
     async def look_up(self) -> None:
         """ModelError only if the model cannot be used without an answer, for want of its name."""
@@ -73,14 +79,14 @@ class Profile:
         if self._unloaded:
             self._unloaded = False
             with suppress(ModelError):
-                window = await self._survey.loaded_window(self.served)
+                window = await self._probe.loaded_window(self.served)
                 if window and (not self.published or window < self.published):
                     self._learnt, self._learnt_from = window, "the server"
 
     async def _ask_the_server(self) -> None:
         started = time.monotonic()
         try:
-            self._adopt(await self._survey.model(*self._names))
+            self._adopt(await self._probe.model(*self._names))
             self._should_ask, self._is_described = False, True
         except ModelError:
             self._should_ask = time.monotonic() - started < self._seconds / 2  # a slow failure must not hold up steps

@@ -1,22 +1,43 @@
 """Anthropic's Messages API."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
 from typing import Any, ClassVar
+from urllib.parse import quote
 
-from vera.messages.chat import AssistantMessage, Finish, Message, Request, ToolCall, ToolMessage, Usage, UserMessage
+from vera.config.keys import ANTHROPIC_TOKEN_VARIABLE
+from vera.messages.chat import (
+    AssistantMessage,
+    Finish,
+    Message,
+    Request,
+    ToolCall,
+    ToolMessage,
+    ToolSpec,
+    Usage,
+    UserMessage,
+)
 from vera.providers.apis.base import Dialect, Json, Reader, present
 from vera.providers.apis.breakpoints import Breakpoints
-from vera.providers.draft import CallDraft, Draft, whole_number
-from vera.providers.endpoints import Endpoint
-from vera.providers.failures import Complaint
-from vera.providers.history import encoded, laid_out, wire_id
-from vera.providers.survey import Served
-from vera.providers.transport import DONE
+from vera.providers.apis.messages import encoded, laid_out, wire_id
+from vera.providers.client import DONE, ApiClient
+from vera.providers.endpoints import Endpoint, Key
+from vera.providers.failures import ErrorResponse, unreadable_call
+from vera.providers.replies.builder import CallBuilder, ReplyBuilder, whole_number
+from vera.providers.served import Served, by_name, from_entry, value_at
 
 USUAL_CAP = 32_000  # for a model that does not say how much it can write
 _BUDGETS = {"low": 2048, "medium": 8192, "high": 16384}
 _SMALLEST_BUDGET = 1024
+_MOST_PAGES = 20
+_ABILITIES = {
+    "thinking": "thinking",
+    "adaptive": "thinking.types.adaptive",
+    "disabled": "thinking.types.disabled",
+    "between_tools": "thinking.types.between_tools",
+    "effort": "effort",
+}
 _CACHED = {"cache_control": {"type": "ephemeral"}}
 _FINISHES: dict[str, Finish] = {"max_tokens": "length", "model_context_window_exceeded": "length", "refusal": "refused"}
 
@@ -24,10 +45,10 @@ _FINISHES: dict[str, Finish] = {"max_tokens": "length", "model_context_window_ex
 class AnthropicReader(Reader):
     bound = True
 
-    def __init__(self, draft: Draft) -> None:
-        super().__init__(draft)
+    def __init__(self, builder: ReplyBuilder) -> None:
+        super().__init__(builder)
         self._slots: dict[object, Json] = {}  # by block index
-        self._calls: dict[object, CallDraft] = {}
+        self._calls: dict[object, CallBuilder] = {}
         self._counts: Json = {}
 
     def read(self, event: Any) -> None:
@@ -42,18 +63,25 @@ class AnthropicReader(Reader):
                 self._count(event["message"].get("usage"))
             case "message_delta":
                 self._count(event.get("usage"))
-                if reason := event["delta"].get("stop_reason"):
-                    self.draft.finish = _FINISHES.get(reason, "stop")
+                self._stop(event["delta"])
             case "message_stop":
-                self.draft.finish = self.draft.finish or "stop"
+                self.builder.finish = self.builder.finish or "stop"
             case _ if event.get("error"):
-                raise Complaint(event)
+                raise ErrorResponse(event)
+
+    def _stop(self, delta: Json) -> None:
+        reason = delta.get("stop_reason")
+        if reason == "schema_enforcement_failed":
+            raise unreadable_call(reason)
+        if reason:
+            self.builder.finish = _FINISHES.get(reason, "stop")
+            self.builder.refusal = str(value_at(delta, "stop_details.explanation") or "")
 
     def _start(self, index: object, block: Json) -> None:
         if block["type"] == "tool_use":
             self._slots[index] = {"call": True}
-            self._calls[index] = self.draft.call(block.get("id"), block.get("name"))
-            self.draft.argue(self._calls[index], block.get("input"))
+            self._calls[index] = self.builder.start_call(block.get("id"), block.get("name"))
+            self.builder.add_arguments(self._calls[index], block.get("input"))
         elif block["type"] == "redacted_thinking":
             self._slots[index] = {"fields": block}
         elif block["type"] in ("text", "thinking"):
@@ -65,13 +93,13 @@ class AnthropicReader(Reader):
         if (slot := self._slots.get(index)) is None:
             return  # a kind of block that Vera does not use
         if "text" in slot:
-            before = self.draft.text.length
-            self.draft.say(delta.get("text"))
-            slot["text"] += self.draft.text.length - before
+            before = self.builder.text.length
+            self.builder.add_text(delta.get("text"))
+            slot["text"] += self.builder.text.length - before
         elif "call" in slot:
-            self.draft.argue(self._calls[index], delta.get("partial_json"))
+            self.builder.add_arguments(self._calls[index], delta.get("partial_json"))
         else:
-            self.draft.think(delta.get("thinking"))
+            self.builder.add_reasoning(delta.get("thinking"))
             for key in ("thinking", "signature"):
                 slot["fields"][key] += delta.get(key) or ""
 
@@ -81,7 +109,7 @@ class AnthropicReader(Reader):
         names = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens", "output_tokens")
         fresh, cached, written, output = (whole_number(self._counts.get(name)) for name in names)
         if total := fresh + cached + written:
-            self.draft.usage = Usage(total, output, cached, written)
+            self.builder.usage = Usage(total, output, cached, written)
 
     def kept(self) -> Json:
         # Thinking that the output cap cut off has no signature, and would be refused.
@@ -94,6 +122,9 @@ class Anthropic(Dialect):
     route = "/messages"
     symptoms: ClassVar = {
         "strict roles": r"roles must alternate",
+        "no eager input": r"eager_input_streaming",
+        "no disabled": r"thinking\.type\W{1,4}disabled|disabled\W{1,4}(is )?not supported",
+        "no between_tools": r"between_tools",
         "no adaptive": r"adaptive",
         "no effort": r"effort|output_config",
         "no thinking": r"thinking(\.type|\"?:)|support thinking|thinking.{0,30}not supported",
@@ -106,6 +137,35 @@ class Anthropic(Dialect):
         self._most = served.max_output or USUAL_CAP
         self._breakpoints = Breakpoints()
 
+    @staticmethod
+    def headers(key: Key) -> dict[str, str]:
+        version = {"anthropic-version": "2023-06-01"}
+        if key.value and key.variable != ANTHROPIC_TOKEN_VARIABLE:
+            return version | {"x-api-key": key.value}
+        return version | Dialect.headers(key)
+
+    @classmethod
+    async def models(cls, client: ApiClient) -> list[Served]:
+        entries: Json = {}
+        after = ""
+        for _ in range(_MOST_PAGES):
+            page = await client.page(f"{_prefix(client.endpoint)}/models?limit=1000{after}")
+            listed = by_name(page, "data", "id")
+            entries |= listed
+            if not (listed and value_at(page, "has_more")):
+                break
+            after = f"&after_id={quote(list(listed)[-1])}"
+        return [_served(name, entry) for name, entry in entries.items()]
+
+    @classmethod
+    async def alias(cls, client: ApiClient, name: str, listed: Collection[str]) -> Served | None:
+        entry = await client.page(f"{_prefix(client.endpoint)}/models/{quote(name)}")
+        return _served(name, entry) if isinstance(entry, dict) else None
+
+    @property
+    def path(self) -> str:
+        return _prefix(self.endpoint) + self.route
+
     def adapt(self, complaint: str, request: Request) -> None:
         if most := re.search(r"max_tokens: \d+ > (\d+)", complaint):
             self._most = int(most[1])
@@ -117,10 +177,15 @@ class Anthropic(Dialect):
         caching = "no cache" not in self.quirks
         return {"model": self.served.name, "max_tokens": cap, "stream": True} | present(
             system=request.system and [{"type": "text", "text": request.system, **(_CACHED if caching else {})}],
-            tools=[{"name": t.name, "description": t.description, "input_schema": t.parameters} for t in request.tools],
+            tools=list(map(self._tool, request.tools)),
             messages=self._turns(request, self._breakpoints.place(request) if caching else set()),
             **self._thinking(request, cap),
         )
+
+    def _tool(self, tool: ToolSpec) -> Json:
+        # Without eager streaming, a long call arrives only once all of it has been written.
+        eager = present(eager_input_streaming="no eager input" not in self.quirks)
+        return {"name": tool.name, "description": tool.description, "input_schema": tool.parameters, **eager}
 
     def _turns(self, request: Request, marks: set[int]) -> list[Json]:
         turns: list[Json] = []
@@ -136,17 +201,34 @@ class Anthropic(Dialect):
         return turns
 
     def _thinking(self, request: Request, cap: int) -> Json:
-        effort = request.effort
-        if not effort or "no thinking" in self.quirks:
+        effort, always_thinks = request.effort, "no disabled" in self.quirks
+        # A model that always thinks writes its remarks between calls as thinking, which is empty unless asked for.
+        if "no thinking" in self.quirks or not (effort or always_thinks):
             return {}
         if effort == "off":
-            return present(thinking="no disabled" not in self.quirks and {"type": "disabled"})
+            if not always_thinks:
+                return {"thinking": {"type": "disabled"}}
+            if "no between_tools" not in self.quirks:
+                return {"thinking": {"type": "between_tools"}}
+            effort = "low"
         if "no adaptive" not in self.quirks:
-            level = "no effort" not in self.quirks and {"effort": effort}
+            level = effort and "no effort" not in self.quirks and {"effort": effort}
             return present(thinking={"type": "adaptive", "display": "summarized"}, output_config=level)
+        if not effort:
+            return {}
         budget = min(_BUDGETS[effort], cap // 2)
         allowed = budget >= _SMALLEST_BUDGET and not _loop_lacks_thinking(request.messages)
         return present(thinking=allowed and {"type": "enabled", "budget_tokens": budget})
+
+
+def _prefix(endpoint: Endpoint) -> str:
+    """Its SDKs add /v1 to any address, so people give addresses without it."""
+    return endpoint.path.removesuffix("/v1") + "/v1"
+
+
+def _served(name: str, entry: Any) -> Served:
+    lacks = (key for key, path in _ABILITIES.items() if value_at(entry, f"capabilities.{path}.supported") is False)
+    return replace(from_entry(name, "anthropic", entry), lacks=frozenset(lacks))
 
 
 def _loop_lacks_thinking(messages: Sequence[Message]) -> bool:

@@ -2,24 +2,27 @@
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any, ClassVar
 
+from vera.config.schema import Api
 from vera.messages.chat import Request, ToolSpec, Usage
-from vera.providers.draft import Draft, whole_number
-from vera.providers.endpoints import Endpoint
-from vera.providers.survey import Served
+from vera.providers.client import ApiClient, Framing, server_sent_events
+from vera.providers.endpoints import Endpoint, Key
+from vera.providers.replies.builder import ReplyBuilder, whole_number
+from vera.providers.served import Served, by_name, from_entry
+from vera.providers.timeouts import Timeouts
 
 Json = dict[str, Any]
 
 
 class Reader(ABC):
-    """Turns one stream's events into a draft. An error event raises Complaint."""
+    """Turns one stream's events into a builder. An error event raises ErrorResponse."""
 
     bound = False  # whether what is kept holds only while the history before it is unchanged
 
-    def __init__(self, draft: Draft) -> None:
-        self.draft = draft
+    def __init__(self, builder: ReplyBuilder) -> None:
+        self.builder = builder
 
     @abstractmethod
     def read(self, event: Any) -> None: ...
@@ -30,16 +33,54 @@ class Reader(ABC):
 
 
 class Dialect(ABC):
-    """Servers differ within one API. A quirk is known from the address, or learnt when a request is refused."""
+    """One API: its headers, its list of models, its requests and the framing of its replies.
+
+    Servers differ within one API. A quirk is known from the address, or learnt when a request is refused.
+    """
 
     reader: ClassVar[type[Reader]]
     route: ClassVar[str]
     symptoms: ClassVar[Mapping[str, str]] = {}  # each quirk, and the complaint that reveals it
+    timeouts: ClassVar[Timeouts | None] = None  # if the API itself calls for other waits than the usual
+    is_imitated: ClassVar[bool] = True  # local servers speak it too, and must be told apart by their own pages
 
     def __init__(self, endpoint: Endpoint, served: Served) -> None:
         self.endpoint = endpoint
         self.served = served
         self.quirks: set[str] = set()
+
+    @staticmethod
+    def headers(key: Key) -> dict[str, str]:
+        return {"Authorization": f"Bearer {key.value}"} if key.value else {}
+
+    @staticmethod
+    def assumed(name: str, api: Api) -> Served:
+        """What holds for a model of which the server has said nothing."""
+        return Served(name, api)
+
+    @classmethod
+    async def models(cls, client: ApiClient) -> list[Served]:
+        entries = by_name(await client.page(f"{client.endpoint.path}/models"), "data", "id")
+        return [from_entry(name, client.endpoint.api, entry) for name, entry in entries.items()]
+
+    @classmethod
+    async def alias(cls, client: ApiClient, name: str, listed: Collection[str]) -> Served | None:
+        """The model that the server knows by `name`, although it lists it under another."""
+        return None
+
+    @classmethod
+    async def details(cls, client: ApiClient, model: Served) -> Served:
+        """With what only a question about this one model reveals."""
+        return model
+
+    @classmethod
+    async def loaded_window(cls, client: ApiClient, model: Served) -> int | None:
+        """The window of a model that has just answered, if the API has a page for that."""
+        return None
+
+    @property
+    def framing(self) -> Framing:
+        return server_sent_events
 
     @property
     def path(self) -> str:
@@ -48,6 +89,10 @@ class Dialect(ABC):
     @abstractmethod
     def body(self, request: Request, cap: int | None, window: int | None) -> Json:
         """The request as JSON. `cap` limits the reply; None leaves that to the server, if the API allows."""
+
+    def constrained(self, schema: Json) -> Json:
+        """The fields that hold a reply to `schema`, on a server that can."""
+        return {}
 
     def adapt(self, complaint: str, request: Request) -> None:
         """Take on the first new quirk that `complaint` reveals, if any."""

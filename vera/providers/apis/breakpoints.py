@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from vera.messages.chat import AssistantMessage, Message, Request, ToolMessage
+from vera.messages.chat import TRIMMABLE_TOKENS, AssistantMessage, Message, Request, ToolMessage
 
-BIG = 400  # characters: about the size from which a trim replaces a result or a call's arguments
+BIG = TRIMMABLE_TOKENS * 4  # characters
 CONVERSATIONS = 16  # the main one and its subagents
 
 
@@ -16,7 +16,7 @@ class Breakpoints:
 
     def place(self, request: Request) -> set[int]:
         """The end, for the next step; the last message that the next trim will spare; and the best earlier entry."""
-        messages = request.messages[: len(request.messages) - request.aside]
+        messages = request.messages[:-1] if request.aside else request.messages
         earlier, earlier_marks = self._sent.get(request.cache_key, ((), set()))
         if messages == earlier and not request.aside:
             return earlier_marks  # a retry

@@ -1,38 +1,90 @@
 """Ollama's native API. Its /v1 route cannot set the window, and drops history without a word."""
 
+from collections.abc import Collection
+from dataclasses import replace
 from typing import Any, ClassVar
 
+from vera.config.schema import Api
 from vera.messages.chat import AssistantMessage, Message, Request, ToolMessage, Usage
 from vera.providers.apis.base import Dialect, Json, Reader, function, present
-from vera.providers.draft import whole_number
-from vera.providers.failures import Complaint
-from vera.providers.history import encoded, images_after_results
+from vera.providers.apis.messages import encoded, images_after_results
+from vera.providers.client import ApiClient, Framing, json_lines
+from vera.providers.failures import ErrorResponse
+from vera.providers.replies.builder import whole_number
+from vera.providers.served import Served, by_name, size_at, value_at
+from vera.providers.timeouts import LOCAL
+
+USUAL_WINDOW = 32 * 1024  # memory grows with the window, so more must be asked for
 
 
 class OllamaReader(Reader):
     def read(self, event: Any) -> None:
         if event.get("error"):
-            raise Complaint(event)
+            raise ErrorResponse(event)
         message = event.get("message") or {}
-        self.draft.think(message.get("thinking"))
-        self.draft.say(message.get("content"))
+        self.builder.add_reasoning(message.get("thinking"))
+        self.builder.add_text(message.get("content"))
         for call in message.get("tool_calls") or ():
             given = call["function"]
-            self.draft.argue(self.draft.call(call.get("id"), given.get("name")), given.get("arguments"))
+            self.builder.add_arguments(
+                self.builder.start_call(call.get("id"), given.get("name")), given.get("arguments")
+            )
         if event.get("done"):
-            self.draft.finish = "length" if event.get("done_reason") == "length" else "stop"
+            self.builder.finish = "length" if event.get("done_reason") == "length" else "stop"
             if tokens := whole_number(event.get("prompt_eval_count")):
-                self.draft.usage = Usage(tokens, whole_number(event.get("eval_count")))
+                self.builder.usage = Usage(tokens, whole_number(event.get("eval_count")))
 
     def kept(self) -> Json:
         """Templates show a model its earlier thinking only within a tool loop."""
-        return present(thinking=self.draft.calls and str(self.draft.reasoning))
+        return present(thinking=self.builder.calls and str(self.builder.reasoning))
 
 
 class Ollama(Dialect):
     reader = OllamaReader
     route = "/api/chat"
     symptoms: ClassVar = {"no levels": r"think value", "no thinking": r"support thinking"}
+    timeouts = replace(LOCAL, next_output=900)  # it is silent while the model writes a tool call
+    is_imitated = False
+
+    @staticmethod
+    def assumed(name: str, api: Api) -> Served:
+        return _served(name)
+
+    @classmethod
+    async def models(cls, client: ApiClient) -> list[Served]:
+        return list(map(_served, by_name(await client.own_page("/api/tags"), "models", "name")))
+
+    @classmethod
+    async def behind_imitation(cls, client: ApiClient, listed: list[Served]) -> list[Served]:
+        """Its models, if the server that was given as a Chat Completions one is Ollama."""
+        if client.endpoint.api != "openai-chat":
+            return []
+        if models := await cls.models(client):
+            return models
+        is_ollama = value_at(await client.own_page("/api/version"), "version")
+        return [_served(model.name) for model in listed] if is_ollama else []
+
+    @classmethod
+    async def alias(cls, client: ApiClient, name: str, listed: Collection[str]) -> Served | None:
+        return _served(name) if {name.lower(), f"{name.lower()}:latest"} & set(map(str.lower, listed)) else None
+
+    @classmethod
+    async def details(cls, client: ApiClient, model: Served) -> Served:
+        page = await client.own_page("/api/show", {"model": model.name})
+        info, abilities = value_at(page, "model_info"), value_at(page, "capabilities")
+        sizes = info.items() if isinstance(info, dict) else ()
+        trained = next((whole_number(size) for key, size in sizes if key.endswith(".context_length")), None)
+        lacks = frozenset({"thinking"} if isinstance(abilities, list) and "thinking" not in abilities else ())
+        return replace(_served(model.name), window=trained or None, lacks=lacks, listed_instead=model.listed_instead)
+
+    @classmethod
+    async def loaded_window(cls, client: ApiClient, model: Served) -> int | None:
+        running = by_name(await client.own_page("/api/ps"), "models", "name")
+        return size_at(running.get(model.name) or running.get(f"{model.name}:latest"), "context_length")
+
+    @property
+    def framing(self) -> Framing:
+        return json_lines
 
     @property
     def path(self) -> str:
@@ -51,6 +103,13 @@ class Ollama(Dialect):
         if request.effort and "thinking" not in self.served.lacks and "no thinking" not in self.quirks:
             body["think"] = request.effort != "off" and ("no levels" in self.quirks or request.effort)
         return body | present(tools=[{"type": "function", "function": function(tool)} for tool in request.tools])
+
+    def constrained(self, schema: Json) -> Json:
+        return {"format": schema}
+
+
+def _served(name: str) -> Served:
+    return Served(name, "ollama", usual_window=USUAL_WINDOW, serial=True, can_constrain=True, unloaded=True)
 
 
 def _message(message: Message) -> Json:

@@ -4,16 +4,23 @@ import re
 from dataclasses import replace
 from typing import Any, ClassVar
 
-from vera.messages.chat import AssistantMessage, Finish, Message, Request, ToolMessage, UserMessage
+from vera.messages.chat import AssistantMessage, Message, Request, ToolMessage, UserMessage
 from vera.providers.apis.base import Dialect, Json, Reader, function, openai_usage, present
-from vera.providers.draft import CallDraft, Draft, mended, whole_number
+from vera.providers.apis.breakpoints import Breakpoints
+from vera.providers.apis.messages import bridged, data_url, images_after_results, wire_id
+from vera.providers.client import DONE
 from vera.providers.endpoints import Endpoint
-from vera.providers.failures import Complaint
-from vera.providers.history import bridged, data_url, images_after_results, wire_id
-from vera.providers.survey import Served
-from vera.providers.transport import DONE
+from vera.providers.failures import ErrorResponse, unreadable_call
+from vera.providers.replies.builder import CallBuilder, ReplyBuilder, mended, whole_number
+from vera.providers.served import Served
 
-_FINISHES: dict[str, Finish] = {"length": "length", "model_length": "length", "content_filter": "refused"}
+_CUT_OFF = ("length", "model_length", "max_tokens")
+# Gemini adds its own reason, as in "content_filter: RECITATION", and gateways pass that on in several forms.
+_FILTERED = re.compile(r"content_filter|refusal|safety|recitation|prohibited_content|blocklist|spii")
+_MALFORMED = re.compile(r"function_call_filter|malformed_function_call|unexpected_tool_call")
+_CLAUDE = re.compile(r"claude|anthropic[/.]|\b(opus|sonnet|haiku|fable)\b", re.IGNORECASE)
+_OUTPUT_RANGE = re.compile(r"range of max_tokens is \[1, (\d+)\]")
+_ASKED_CAP = 64 * 1024  # for a server whose default cap is far under what its models can write
 _FAILED = ("error", "insufficient_system_resource", "aborted")
 _REASONING_FIELDS = ("reasoning_content", "reasoning", "reasoning_text")
 _ANY_ID, _SHORT_ID = re.compile(r"[\w.:-]{1,40}", re.ASCII), re.compile(r"[a-zA-Z0-9]{9}")
@@ -30,51 +37,69 @@ _KNOWN_QUIRKS = {
 
 
 class ChatReader(Reader):
-    def __init__(self, draft: Draft) -> None:
-        super().__init__(draft)
-        self._open: dict[object, tuple[object, CallDraft]] = {}  # by index: the id as given, and the call
+    def __init__(self, builder: ReplyBuilder) -> None:
+        super().__init__(builder)
+        self._open: dict[object, tuple[object, CallBuilder]] = {}  # by index: the id as given, and the call
         self._reasoning_field = ""
         self._details: list[Json] = []
         self._signatures: Json = {}
+        self._is_refusal = False
 
     def read(self, event: Any) -> None:
         if event == DONE:
             # Some servers give no finish reason; a call that is cut short shows a stream that broke upstream.
-            if not self.draft.finish and all(call.parsed() is not None for call in self.draft.tool_calls()):
-                self.draft.finish = "stop"
+            if not self.builder.finish and all(call.parsed() is not None for call in self.builder.tool_calls()):
+                self._finish("stop", {})
             return
         groq = event.get("x_groq") or {}
         if event.get("error") or groq.get("error") or event.get("object") == "error":
-            raise Complaint(groq if groq.get("error") else event)
+            raise ErrorResponse(groq if groq.get("error") else event)
         for choice in (event.get("choices") or ())[:1]:
             self._read_delta(choice.get("delta") or choice.get("message") or {})
-            if (reason := choice.get("finish_reason")) in _FAILED:
-                raise Complaint(choice.get("error") or f"the reply ended with {reason}")
-            if reason:
-                self.draft.finish = _FINISHES.get(reason, "stop")
+            if reason := choice.get("finish_reason"):
+                self._finish(reason, choice)
         if counts := event.get("usage") or groq.get("usage"):
-            self.draft.usage = openai_usage(counts, "prompt_tokens", "completion_tokens")
-        if (timings := event.get("timings")) and self.draft.usage and self.draft.usage.cached is None:
-            self.draft.usage = replace(self.draft.usage, cached=whole_number(timings.get("cache_n")))
+            self.builder.usage = openai_usage(counts, "prompt_tokens", "completion_tokens")
+        if (timings := event.get("timings")) and self.builder.usage and self.builder.usage.cached is None:
+            self.builder.usage = replace(self.builder.usage, cached=whole_number(timings.get("cache_n")))
+
+    def _finish(self, reason: str, choice: Json) -> None:
+        reasons = f"{reason} {choice.get('native_finish_reason') or ''}".strip()
+        if _MALFORMED.search(reasons.lower()):
+            raise unreadable_call(reasons)
+        if _FILTERED.search(reasons.lower()) or self._is_refusal:
+            self.builder.finish = "refused"
+            self.builder.refusal = "" if self._is_refusal else f"the reply ended with {reasons}"
+        elif reason in _FAILED:
+            raise ErrorResponse(choice.get("error") or f"the reply ended with {reason}")
+        else:
+            self.builder.finish = "length" if reason in _CUT_OFF else "stop"
 
     def _read_delta(self, delta: Json) -> None:
         for name in _REASONING_FIELDS:
             if delta.get(name):  # only the first: some servers send the same text twice
                 self._reasoning_field = name
-                self.draft.think(delta[name])
+                self.builder.add_reasoning(delta[name])
                 break
         for detail in delta.get("reasoning_details") or ():
             self._add_detail(detail)
-        content = delta.get("content") or delta.get("refusal")
-        parts: list[Json] = content if isinstance(content, list) else [{"text": content}]
-        for part in parts:
-            self.draft.say(part.get("text"))
-            for thought in part.get("thinking", ()):
-                self.draft.think(thought.get("text"))
+        if refusal := delta.get("refusal"):
+            self._is_refusal = True
+            self.builder.add_text(refusal)
+        if isinstance(content := delta.get("content"), list):
+            self._read_parts(content)
+        else:
+            self.builder.add_text(content)
         for fragment in delta.get("tool_calls") or ():
             self._read_call(fragment)
-        if delta.get("extra_content") and self.draft.calls:
-            self._signatures.setdefault(self.draft.calls[0].id, delta["extra_content"])
+        if delta.get("extra_content") and self.builder.calls:
+            self._signatures.setdefault(self.builder.calls[0].id, delta["extra_content"])
+
+    def _read_parts(self, parts: list[Json]) -> None:
+        for part in parts:
+            self.builder.add_text(part.get("text"))
+            for thought in part.get("thinking", ()):
+                self.builder.add_reasoning(thought.get("text"))
 
     def _add_detail(self, detail: Json) -> None:
         """OpenRouter streams each block of reasoning in fragments, and wants it back whole."""
@@ -91,15 +116,15 @@ class ChatReader(Reader):
         given_id = None if given_id == "null" else given_id
         open_id, call = self._open.get(index, (None, None))
         if call is None or self._starts_another(call, open_id, given_id, given):
-            call = self.draft.call(given_id, given.get("name"))
+            call = self.builder.start_call(given_id, given.get("name"))
             self._open[index] = given_id, call
         call.name = call.name or mended(str(given.get("name") or ""))
-        self.draft.argue(call, given.get("arguments"))
+        self.builder.add_arguments(call, given.get("arguments"))
         if fragment.get("extra_content"):
             self._signatures[call.id] = fragment["extra_content"]
 
     @staticmethod
-    def _starts_another(call: CallDraft, open_id: object, given_id: object, given: Json) -> bool:
+    def _starts_another(call: CallBuilder, open_id: object, given_id: object, given: Json) -> bool:
         if not (given.get("name") and call.name):
             return False
         if given_id and open_id and given_id != open_id:
@@ -110,8 +135,12 @@ class ChatReader(Reader):
     def kept(self) -> Json:
         fields: Json = present(reasoning_details=self._details)
         # Under its other names, reasoning matters only to the tool loop that it belongs to.
-        if not fields and self._reasoning_field and (self.draft.calls or self._reasoning_field == "reasoning_content"):
-            fields[self._reasoning_field] = str(self.draft.reasoning)
+        if (
+            not fields
+            and self._reasoning_field
+            and (self.builder.calls or self._reasoning_field == "reasoning_content")
+        ):
+            fields[self._reasoning_field] = str(self.builder.reasoning)
         return present(fields=fields, signatures=self._signatures)
 
 
@@ -124,6 +153,8 @@ class Chat(Dialect):
         "strict roles": r"roles must alternate|unexpected role 'user' after",
         "short ids": r"length of 9|9.character",
         "no stream options": r"stream_options",
+        "no cache": r"cache_control",
+        "no cache key": r"prompt_cache_key",
         "no {effort} effort": r"reasoning.effort|support thinking|reasoning is mandatory",
         "no reasoning": r"reasoning",
         "other cap field": r"max_completion_tokens",
@@ -132,37 +163,51 @@ class Chat(Dialect):
     def __init__(self, endpoint: Endpoint, served: Served) -> None:
         super().__init__(endpoint, served)
         self.quirks = {quirk for quirk, vendors in _KNOWN_QUIRKS.items() if endpoint.run_by(*vendors)}
+        self._breakpoints = Breakpoints()
+        self._asked_cap = (served.max_output or _ASKED_CAP) if endpoint.run_by("deepseek") else None
+
+    def adapt(self, complaint: str, request: Request) -> None:
+        if most := _OUTPUT_RANGE.search(complaint):
+            self._asked_cap = int(most[1])
+        else:
+            super().adapt(complaint, request)
 
     def body(self, request: Request, cap: int | None, window: int | None) -> Json:
         system = [{"role": "system", "content": request.system}] if request.system else []
-        body: Json = {"model": self.served.name, "messages": [*system, *map(self._message, self._history(request))]}
+        request = replace(request, messages=self._messages(request))
+        messages = list(map(self._message, request.messages))
+        if _CLAUDE.search(self.served.name) and "no cache" not in self.quirks:
+            for message in (*system, *(messages[at] for at in self._breakpoints.place(request))):
+                _mark_for_cache(message)
+        body: Json = {"model": self.served.name, "messages": [*system, *messages]}
         body |= present(tools=[{"type": "function", "function": function(tool)} for tool in request.tools], stream=True)
         if "no stream options" not in self.quirks:
             body["stream_options"] = {"include_usage": True}
+        if self._asked_cap:
+            cap = min(self._asked_cap, cap or request.room or self._asked_cap)
         if cap:
             body["max_completion_tokens" if "other cap field" in self.quirks else "max_tokens"] = cap
         effort = self.openai_effort(request)
         if self.endpoint.run_by("openrouter"):
-            return body | self._routing(request, effort, body["messages"])
-        cache_key = self.endpoint.run_by("openai", "mistral") and request.cache_key
+            return body | self._routing(request, effort)
+        cache_key = (
+            self.endpoint.run_by("openai", "mistral") and "no cache key" not in self.quirks and request.cache_key
+        )
         return body | present(reasoning_effort=effort, prompt_cache_key=cache_key)
 
-    def _history(self, request: Request) -> list[Message]:
+    def constrained(self, schema: Json) -> Json:
+        return {"response_format": {"type": "json_schema", "json_schema": {"name": "reply", "schema": schema}}}
+
+    def _messages(self, request: Request) -> list[Message]:
         messages = list(images_after_results(request.messages))
         if "strict roles" in self.quirks:
             return bridged(messages, (UserMessage, ToolMessage))
         # Many templates refuse two user messages in a row. A summary request is only ever appended to.
-        end = len(messages) - request.aside
+        end = len(messages) - 1 if request.aside else len(messages)
         return bridged(messages[:end], (UserMessage,)) + messages[end:]
 
-    def _routing(self, request: Request, effort: str | None, messages: list[Json]) -> Json:
-        """OpenRouter's own fields. Unasked, it cuts the middle out of a long request, and caches nothing for Claude."""
-        if self.served.name.startswith("anthropic/"):
-            shared = [message for message in messages[: len(messages) - request.aside] if message["content"]]
-            for message in shared[:1] + shared[1:][-1:]:
-                if isinstance(message["content"], str):
-                    message["content"] = [{"type": "text", "text": message["content"]}]
-                message["content"][-1]["cache_control"] = {"type": "ephemeral"}
+    def _routing(self, request: Request, effort: str | None) -> Json:
+        """OpenRouter's own fields. Unasked, it cuts the middle out of a long request."""
         plugins = [{"id": "context-compression", "enabled": False}]
         return present(plugins=plugins, session_id=request.cache_key, reasoning=effort and {"effort": effort})
 
@@ -195,3 +240,12 @@ class Chat(Dialect):
 
     def _id(self, call_id: str) -> str:
         return wire_id(call_id, _SHORT_ID if "short ids" in self.quirks else _ANY_ID)
+
+
+def _mark_for_cache(message: Json) -> None:
+    """Claude caches nothing without a breakpoint, whichever gateway it is behind."""
+    if not message["content"]:
+        return
+    if isinstance(message["content"], str):
+        message["content"] = [{"type": "text", "text": message["content"]}]
+    message["content"][-1]["cache_control"] = {"type": "ephemeral"}

@@ -5,66 +5,76 @@ from typing import Any, ClassVar
 
 from vera.messages.chat import AssistantMessage, Message, Request, ToolCall, ToolMessage
 from vera.providers.apis.base import Dialect, Json, Reader, function, openai_usage, present
-from vera.providers.draft import CallDraft, Draft
-from vera.providers.failures import Complaint
-from vera.providers.history import data_url, laid_out, wire_id
-from vera.providers.transport import DONE
+from vera.providers.apis.messages import data_url, laid_out, wire_id
+from vera.providers.client import DONE
+from vera.providers.failures import ErrorResponse
+from vera.providers.replies.builder import CallBuilder, ReplyBuilder
 
 SMALLEST_CAP = 16
 
 
 class ResponsesReader(Reader):
-    def __init__(self, draft: Draft) -> None:
-        super().__init__(draft)
-        self._calls: dict[object, CallDraft] = {}  # by output index
+    def __init__(self, builder: ReplyBuilder) -> None:
+        super().__init__(builder)
+        self._calls: dict[object, CallBuilder] = {}  # by output index
         self._layout: list[Json] = []
         self._placed = 0  # characters of text that the layout covers
+        self._is_refusal = False
+        self._has_streamed_text = False  # of the open message
 
     def read(self, event: Any) -> None:
         if event == DONE:
             return
         match event.get("type", "").removeprefix("response."):
-            case "output_text.delta" | "refusal.delta":
-                self.draft.say(event["delta"])
+            case "output_text.delta":
+                self._has_streamed_text = True
+                self.builder.add_text(event["delta"])
+            case "refusal.delta":
+                self._is_refusal = True
+                self.builder.add_text(event["delta"])
             case "reasoning_summary_text.delta" | "reasoning_text.delta":
-                self.draft.think(event["delta"])
-            case "reasoning_summary_part.added" if self.draft.reasoning.length:
-                self.draft.think("\n\n")
+                self.builder.add_reasoning(event["delta"])
+            case "reasoning_summary_part.added" if self.builder.reasoning.length:
+                self.builder.add_reasoning("\n\n")
             case "output_item.added" if event["item"]["type"] == "function_call":
                 item = event["item"]
-                self._calls[event.get("output_index")] = self.draft.call(item.get("call_id"), item.get("name"))
+                self._calls[event.get("output_index")] = self.builder.start_call(item.get("call_id"), item.get("name"))
             case "function_call_arguments.delta":
-                self.draft.argue(self._calls[event.get("output_index")], event["delta"])
+                self.builder.add_arguments(self._calls[event.get("output_index")], event["delta"])
             case "output_item.done":
                 self._close(event["item"], event.get("output_index"))
             case "completed" | "incomplete":
                 self._end(event["response"])
             case "failed":
-                raise Complaint(event["response"].get("error") or "the response failed")
+                raise ErrorResponse(event["response"].get("error") or "the response failed")
             case kind if kind == "error" or event.get("error"):
-                raise Complaint(event)
+                raise ErrorResponse(event)
 
     def _close(self, item: Json, index: object) -> None:
         if item["type"] == "reasoning" and item.get("encrypted_content"):
             fields = {key: item[key] for key in ("type", "id", "encrypted_content")}
             self._layout.append({"fields": fields | {"summary": []}})
         elif item["type"] == "message":
-            if self.draft.text.length == self._placed:
-                self.draft.say("".join(part.get("text", "") for part in item.get("content") or ()))
+            self._is_refusal |= any(part.get("type") == "refusal" for part in item.get("content") or ())
+            if not self._has_streamed_text:
+                self.builder.add_text("".join(part.get("text", "") for part in item.get("content") or ()))
             fields = present(id=item.get("id"), phase=item.get("phase"))
-            self._layout.append({"text": self.draft.text.length - self._placed, "fields": fields})
-            self._placed = self.draft.text.length
+            self._layout.append({"text": self.builder.text.length - self._placed, "fields": fields})
+            self._placed, self._has_streamed_text = self.builder.text.length, False
         elif item["type"] == "function_call":
-            call = self._calls.get(index) or self.draft.call(item.get("call_id"), item.get("name"))
+            call = self._calls.get(index) or self.builder.start_call(item.get("call_id"), item.get("name"))
             # llama.cpp gives no index, so the open call may be a later one than this.
             if not call.arguments.length:
-                self.draft.argue(call, item.get("arguments"))
+                self.builder.add_arguments(call, item.get("arguments"))
             self._layout.append({"call": True, "fields": present(id=item.get("id"))})
 
     def _end(self, response: Json) -> None:
         reason = (response.get("incomplete_details") or {}).get("reason")
-        self.draft.finish = "refused" if reason == "content_filter" else "length" if reason else "stop"
-        self.draft.usage = openai_usage(response.get("usage") or {}, "input_tokens", "output_tokens")
+        if reason == "content_filter" or self._is_refusal:
+            self.builder.finish = "refused"
+        else:
+            self.builder.finish = "length" if reason else "stop"
+        self.builder.usage = openai_usage(response.get("usage") or {}, "input_tokens", "output_tokens")
 
     def kept(self) -> Json:
         if not any("encrypted_content" in slot["fields"] for slot in self._layout):
@@ -77,6 +87,7 @@ class Responses(Dialect):
     reader = ResponsesReader
     route = "/responses"
     symptoms: ClassVar = {
+        "no cache key": r"prompt_cache_key",
         "no summary": r"reasoning\.summary|reasoning summaries",
         "no {effort} effort": r"reasoning\.effort|unsupported value: '(none|low|medium|high)'",
         "no reasoning": r"encrypted content is not supported|parameter: 'reasoning'",
@@ -93,7 +104,7 @@ class Responses(Dialect):
             input=[item for message in request.messages for item in _items(message)],
             include=reasons and ["reasoning.encrypted_content"],
             reasoning=reasons and reasoning,
-            prompt_cache_key=request.cache_key[:64],
+            prompt_cache_key="no cache key" not in self.quirks and request.cache_key[:64],
             max_output_tokens=cap and max(cap, SMALLEST_CAP),
         )
 

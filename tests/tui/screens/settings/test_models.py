@@ -21,11 +21,14 @@ async def test_searching_and_picking_switches_the_model(opened, home):
         assert json.loads((home / "config.json").read_text())["model"] == "test/alpha"
 
 
-async def test_a_name_that_is_not_listed_works_but_an_unknown_provider_does_not(opened):
+async def test_a_name_that_is_not_listed_is_asked_about_and_an_unknown_provider_is_refused(opened):
     async with opened("/model") as vera:
         vera.press(*"tset/other", "enter")
         await vera.sees('Unknown provider "tset". Did you mean "test"?')
         vera.press("ctrl+u", *"test/other", "enter")
+        await vera.sees("The server does not list it. Did you mean mock?")
+        assert vera.session.model.ref == "test/mock"
+        vera.press("enter")
         await vera.sees("ctx")
         assert vera.session.model.ref == "test/other"
 

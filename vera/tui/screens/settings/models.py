@@ -1,21 +1,18 @@
 """/model: the models that your keys and local servers offer, or any other by name."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, cast
+from contextlib import aclosing
 
 from textual.content import Content
 
 from vera.agent.session import Session
 from vera.config.units import round_size
 from vera.providers.connect import connect
-from vera.providers.discovery import Offer, Problem
+from vera.providers.discovery import Offer, Problem, discover
 from vera.text import one_line
 from vera.tui.screens.picker import Picker
 from vera.tui.screens.settings.endpoint import EndpointScreen
 from vera.tui.text import MUTED, cell, lines, matches, plain, ticked
-
-if TYPE_CHECKING:
-    from vera.tui.app import VeraApp
 
 ADD = "Add an endpoint or key…"
 ACTIVE = "Default: the active model"
@@ -31,6 +28,7 @@ class ModelScreen(Picker[Offer | str, None]):
         self._problems: list[Problem] = []
         self._looking = True
         self._newest = ""  # the provider that was just added
+        self._doubted = ""  # a name that its server does not list, which the user has been asked about
 
     def current(self) -> str | None:
         return self.session.model.ref if self.session.model else None
@@ -44,7 +42,7 @@ class ModelScreen(Picker[Offer | str, None]):
 
     async def _discover(self) -> None:
         with self.reporting():
-            async for found in cast("VeraApp", self.app).discover(self.session):
+            async for found in discover(self.session.settings):
                 if isinstance(found, Problem):
                     self._problems.append(found)
                 else:
@@ -100,12 +98,24 @@ class ModelScreen(Picker[Offer | str, None]):
 
     async def _pick(self, offer: Offer) -> None:
         with self.reporting():
+            if offer.ref not in (*self._offers, self._doubted) and (listed := await self._listed_instead(offer.ref)):
+                self._doubted = offer.ref
+                question = f"The server does not list it. Did you mean {one_line(listed[0], 40)}? Enter uses it anyway."
+                self.say(question, "$warning")
+                return
             if offer.provider:
                 name = offer.ref.partition("/")[0]
-                self.session.save_settings({f"providers.{name}": offer.provider.model_dump(exclude_none=True)})
+                self.session.save_settings({f"providers.{name}": offer.provider.as_saved()})
             await self.use(offer.ref)
             if self.is_active:
                 self.dismiss(None)
+
+    async def _listed_instead(self, ref: str) -> tuple[str, ...]:
+        model = connect(self.session.settings, ref)
+        assert model is not None
+        async with aclosing(model):
+            await model.describe()
+            return model.info.listed_instead
 
     async def use(self, ref: str) -> None:
         await self.session.switch_model(ref)
@@ -135,5 +145,4 @@ class SummaryModelScreen(ModelScreen):
             await super().choose(option)
 
     async def use(self, ref: str) -> None:
-        connect(self.session.settings, ref)  # refuses an unknown provider now, not at the next summary
         self.session.save_settings({"compaction.model": ref})

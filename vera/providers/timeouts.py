@@ -9,16 +9,22 @@ LONGEST_PAUSE = 600  # seconds; a server that asks for more is reported instead
 
 
 class Transient(ModelError):
-    """A failure that may pass. `attempts` is how many tries it deserves in all; `wait` is what the server asks for."""
+    """A failure that may pass. `attempts` is how many tries it deserves in all; `wait` is what the server asks for.
 
-    def __init__(self, message: str, *, attempts: int = 5, wait: float | None = None) -> None:
+    `lasting` is what it is taken for if it does not pass.
+    """
+
+    def __init__(
+        self, message: str, *, attempts: int = 5, wait: float | None = None, lasting: type[ModelError] = ModelError
+    ) -> None:
         super().__init__(message)
         self.attempts = attempts
         self.wait = wait
+        self.lasting = lasting
 
 
 @dataclass(frozen=True, slots=True)
-class Patience:
+class Timeouts:
     """In seconds."""
 
     first_output: float = 600
@@ -30,7 +36,7 @@ class Patience:
     def pause(self, failure: Transient, attempt: int) -> float:
         """How long to wait after `attempt` has failed; ModelError if it was the last."""
         if attempt >= failure.attempts:
-            raise ModelError(f"{failure} (tried {attempt} times)")
+            raise failure.lasting(f"{failure} (tried {attempt} times)")
         if failure.wait is None:
             return min(self.first_pause * 2.0 ** (attempt - 1), 30) * random.uniform(0.75, 1)
         if failure.wait > LONGEST_PAUSE:
@@ -38,6 +44,5 @@ class Patience:
         return failure.wait
 
 
-HOSTED = Patience()
-LOCAL = Patience(first_output=1800, next_output=120)  # a CPU reads a long prompt slowly, then writes steadily
-OLLAMA = Patience(first_output=1800, next_output=900)  # it is silent while the model writes a tool call
+HOSTED = Timeouts()
+LOCAL = Timeouts(first_output=1800, next_output=120)  # a CPU reads a long prompt slowly, then writes steadily

@@ -3,7 +3,7 @@
 import hashlib
 import re
 from base64 import b64encode
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
@@ -29,8 +29,8 @@ def wire_id(call_id: str, accepted: re.Pattern[str] = PORTABLE_ID) -> str:
     return call_id if accepted.fullmatch(call_id) else hashlib.sha256(call_id.encode()).hexdigest()[:9]
 
 
-def sendable(messages: Sequence[Message], origin: str) -> list[Message]:
-    """Without blank messages, other models' reasoning, or images whose file has gone."""
+def sendable(messages: Sequence[Message], origin: str, refused: Container[Image]) -> list[Message]:
+    """Without blank messages, other models' reasoning, or images that were refused or whose file has gone."""
     kept: list[Message] = []
     for message in messages:
         if isinstance(message, AssistantMessage):
@@ -38,15 +38,18 @@ def sendable(messages: Sequence[Message], origin: str) -> list[Message]:
                 foreign = message.replay and message.replay.origin != origin
                 kept.append(replace(message, replay=None) if foreign else message)
         elif message.images:
-            kept.append(_with_readable_images(message))
+            kept.append(_with_usable_images(message, refused))
         else:
             kept.append(message if message.text and not message.text.isspace() else replace(message, text="(empty)"))
     return kept
 
 
-def _with_readable_images(message: UserMessage | ToolMessage) -> Message:
+def _with_usable_images(message: UserMessage | ToolMessage, refused: Container[Image]) -> Message:
     text, images = message.text if message.text.strip() else "(image)", []
     for image in message.images:
+        if image in refused:
+            text += "\n[The server refused an image here, so you cannot see it. Tell the user so.]"
+            continue
         try:
             encoded(image)
             images.append(image)

@@ -11,7 +11,8 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import lru_cache, partial
+from functools import partial
+from itertools import islice
 from subprocess import CompletedProcess
 
 from vera.text import encodable, one_line
@@ -24,13 +25,15 @@ from vera.tools.files.ripgrep import ripgrep
 from vera.tools.workspace import Target, Workspace
 
 # Python's look-arounds and back-references need the second engine.
-_ALWAYS = ("--engine=auto", "--crlf", "--no-mmap", "--max-depth=0", "--null")
-_PLACES_ONLY = ("--with-filename", "--no-heading", "--line-number", "--column", "--text", "--max-columns=1")
-_PLACE = re.compile(r"([^\0]*)\0(\d+):(\d+):.*\n")
-_FIRST_BATCH = 500
+_ALWAYS = ("--engine=auto", "--crlf", "--no-mmap", "--no-ignore", "--hidden", "--binary", "--max-depth=1", "--null")
+_POSITIONS_ONLY = ("--with-filename", "--no-heading", "--line-number", "--column", "--text", "--max-columns=1")
+_POSITION = re.compile(r"([^\0]*)\0(\d+):(\d+):.*\n")
+_FIRST_BATCH = 500  # files; a common word fills the result from a few
+_LATER_BATCHES = 10_000
 _BATCH_BYTES = 200_000  # of paths; macOS allows a command 1 MB, with its variables
 _PLACED_TOGETHER = 50
-_REMEMBERED_FOLDERS = 64
+
+_Place = tuple[str, int]  # a path for ripgrep to search, and how many files that is
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,14 +60,15 @@ class Search:
         return one_line(reasons[0] if reasons else errors, 200)
 
     def hits(self, glob: str, file_type: str, most_in_a_file: int | None) -> Iterator[Hits]:
-        """In the order of the files' names. The search goes only as far as its results are taken."""
+        """Folder by folder. The search goes only as far as its results are taken."""
         most = [f"--max-count={most_in_a_file}"] if most_in_a_file else []
-        for matched in map(self._matched, self._searched(self._batches(self._files(glob, file_type)))):
-            for start in range(0, len(matched), _PLACED_TOGETHER):
-                paths = matched[start : start + _PLACED_TOGETHER]
-                places = ripgrep([*self._options, *_PLACES_ONLY, *most, "--", *paths], self._folder, self._stopped)
+        for matched in map(self._matched, self._searched(_batches(self._places(glob, file_type)))):
+            while paths := list(islice(matched, _PLACED_TOGETHER)):
+                positions = ripgrep(
+                    [*self._options, *_POSITIONS_ONLY, *most, "--", *paths], self._folder, self._stopped
+                )
                 columns: defaultdict[str, dict[int, int]] = defaultdict(dict)
-                for path, number, column in _PLACE.findall(places.stdout):
+                for path, number, column in _POSITION.findall(positions.stdout):
                     columns[path][int(number)] = int(column) - 1
                 for path in filter(columns.__contains__, paths):
                     yield Hits(encodable(self._name(path)), columns[path], partial(self._lines, path))
@@ -72,17 +76,21 @@ class Search:
     def _name(self, path: str) -> str:
         return self._root.name if self._is_one_file else name_under(self._root, path.removeprefix("./"))
 
-    def _files(self, glob: str, file_type: str) -> Iterator[str]:
+    def _places(self, glob: str, file_type: str) -> Iterator[_Place]:
         """Each starts with ./ so that ripgrep takes none, such as `-`, for anything but a file."""
         if self._is_one_file:
             self._root.open().close()  # refuses a pipe or a device
-            return iter([f"./{self._root.path.name}"])
+            return iter([(f"./{self._root.path.name}", 1)])
         paths = files_under(self._folder, self._workspace.project, self._stopped)
         if glob:  # it may start from the folder that is searched, or from the working folder
             paths = matching(glob.removeprefix(f"{self._root.name}/"), paths, anywhere=True)
         if file_type:
             paths = matching(self._glob_of(file_type), paths, anywhere=True)
-        return self._readable(paths)
+        by_folder: defaultdict[str, list[str]] = defaultdict(list)
+        for path in paths:
+            folder, _, name = path.rpartition("/")
+            by_folder[folder].append(name)
+        return (place for folder in sorted(by_folder) for place in self._readable(folder, by_folder[folder]))
 
     def _glob_of(self, file_type: str) -> str:
         listed = ripgrep(["--type-list"], self._folder).stdout
@@ -90,30 +98,20 @@ class Search:
             raise ToolError(f'There is no file type "{one_line(file_type, 40)}". Give a glob such as *.py.')
         return f"{{{globs[1].replace(', ', ',')},}}"
 
-    def _readable(self, paths: list[str]) -> Iterator[str]:
+    def _readable(self, folder: str, names: list[str]) -> list[_Place]:
         """A file that needs approval is never opened: even whether it matches would tell of its content."""
         may_read, root = self._workspace.permissions.may_read, self._root.path
-        files_in = lru_cache(_REMEMBERED_FOLDERS)(lambda folder: _files_in(f"{root}/{folder}"))
-        for relative in paths:
-            folder, _, name = relative.rpartition("/")
-            if (path := files_in(folder).get(name)) is None:
-                continue
-            if may_read(path, root):
-                yield f"./{relative}"
+        start = f"./{folder}/" if folder else "./"
+        files, links = _files_in(f"{root}/{folder}")
+        leads_to, readable = files | links if links else files, []
+        for name in filter(leads_to.__contains__, names):
+            if may_read(leads_to[name], root):
+                readable.append(name)
             else:
-                self.passed_over["needing approval"].append(self._name(relative))
-
-    def _batches(self, paths: Iterator[str]) -> Iterator[list[str]]:
-        """The first is small, as a common word fills the result from a few files."""
-        batch, size, most = [], 0, _FIRST_BATCH
-        for path in paths:
-            batch.append(path)
-            size += len(path) + 9
-            if len(batch) == most or size > _BATCH_BYTES:
-                yield batch
-                batch, size, most = [], 0, 0
-        if batch:
-            yield batch
+                self.passed_over["needing approval"].append(self._name(start + name))
+        if not links and 0 < len(readable) == len(files):  # ripgrep is quicker with a folder than with its files
+            return [(start, len(readable))]
+        return [(start + name, 1) for name in readable]
 
     def _searched(self, batches: Iterator[list[str]]) -> Iterator[CompletedProcess[str]]:
         """ripgrep works on one batch while the next is put together."""
@@ -126,14 +124,17 @@ class Search:
                     yield running.popleft().result()
             yield from (last.result() for last in running)
 
-    def _matched(self, done: CompletedProcess[str]) -> list[str]:
+    def _matched(self, done: CompletedProcess[str]) -> Iterator[str]:
         if "PCRE2" in done.stderr:
             raise ToolError("The pattern takes too long to match. Simplify it; avoid nested repeats.")
         for error in done.stderr.splitlines():
             self.passed_over["that could not be read"].append(self._name(error.removeprefix("rg: ").split(": ")[0]))
-        return [path for path in sorted(done.stdout.split("\0")[:-1]) if self._is_text(path)]
+        return filter(self._may_show, sorted(done.stdout.split("\0")[:-1], key=os.path.split))
 
-    def _is_text(self, path: str) -> bool:
+    def _may_show(self, path: str) -> bool:
+        # A secret file may have appeared in its folder since that was judged.
+        if not self._is_one_file and not self._workspace.permissions.may_read(str(self._folder / path), self._folder):
+            return False
         with open(self._folder / path, "rb") as file:
             if FileText.decode(file.read(8192)).is_binary:
                 self.passed_over["with a match in binary data"].append(self._name(path))
@@ -153,12 +154,25 @@ class Search:
         return found
 
 
-def _files_in(folder: str) -> dict[str, str]:
-    """Where each name leads, if that is a regular file. Reading a folder is much quicker than asking about each."""
+def _files_in(folder: str) -> tuple[dict[str, str], dict[str, str]]:
+    """The real path of each regular file by its name, and that of each link to one."""
+    files, links = {}, {}
     with suppress(OSError), os.scandir(os.path.realpath(folder)) as entries:
-        return {
-            entry.name: os.path.realpath(entry.path) if entry.is_symlink() else entry.path
-            for entry in entries
-            if (os.path.isfile(entry.path) if entry.is_symlink() else entry.is_file())
-        }
-    return {}
+        for entry in entries:
+            if entry.is_file(follow_symlinks=False):
+                files[entry.name] = entry.path
+            elif entry.is_symlink() and os.path.isfile(entry.path):
+                links[entry.name] = os.path.realpath(entry.path)
+    return files, links
+
+
+def _batches(places: Iterator[_Place]) -> Iterator[list[str]]:
+    batch, size, files_left = [], 0, _FIRST_BATCH
+    for path, files in places:
+        batch.append(path)
+        size, files_left = size + len(path) + 9, files_left - files  # each also takes a pointer and a NUL
+        if files_left <= 0 or size > _BATCH_BYTES:
+            yield batch
+            batch, size, files_left = [], 0, _LATER_BATCHES
+    if batch:
+        yield batch

@@ -24,7 +24,7 @@ from vera.tui.text import MUTED, NOTHING, cell, lines, plain, ticked
 
 RESET = "Reset all to defaults"
 _NAME = 25  # columns, on a value screen
-_EFFECT = 44
+_NARROWEST_EFFECT = 40
 
 
 def status_columns(label: str, value: str, *, is_set: bool, live: bool) -> Content:
@@ -129,7 +129,8 @@ class ValueScreen(Picker[Candidate, None]):
 
     def _effect_width(self, width: int) -> int:
         """On a narrow screen the estimates take the effects' place, and the note gives the highlighted one."""
-        return _EFFECT if width >= _NAME + _EFFECT + what_if.WIDTH else 0
+        spare = width - _NAME - what_if.WIDTH
+        return spare if spare >= _NARROWEST_EFFECT else 0
 
     def _draw_columns(self, width: int) -> Content:
         return self._what_if.heading(2 + _NAME + self._effect_width(width - 3))

@@ -58,8 +58,7 @@ async def _estimates(root, window):
     print(f"  {estimator.steps} steps; first figure after {time.perf_counter() - began:.2f} s, {used():.2f} s of CPU")
     for key in dict(TRIALS):
         began, before = time.perf_counter(), used()
-        for value in rows[key].presets:
-            await estimate(rows[key], value)
+        await asyncio.gather(*(estimate(rows[key], value) for value in rows[key].presets))
         print(f"  all presets of {key}: {time.perf_counter() - began:.2f} s, {used() - before:.2f} s of CPU")
     scores = [await estimate(rows[key], value) for key, value in TRIALS]
     await estimator.aclose()

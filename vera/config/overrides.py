@@ -191,9 +191,3 @@ OVERRIDES = (
         _level_effect,
     ),
 )
-
-
-def rows(settings: Any, policy: Policy) -> list[Any]:
-    from importlib import import_module
-
-    return list(import_module("vera.config.rows").override_rows(settings, "", policy.window, policy.window_source))

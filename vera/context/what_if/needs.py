@@ -4,10 +4,10 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from vera.context.compaction.names import names_in
+
 _SHORTEST_LINE = 25  # characters; a shorter line could be written from memory
 _LINE_NUMBER = re.compile(r"^[^\S\n]*\d+[\t|:→]", re.MULTILINE)
-_LONG_WORD = re.compile(r"[A-Za-z_]\w{7,}", re.ASCII)
-_JOINT = re.compile(r"[a-z][A-Z]|[A-Za-z]_[A-Za-z]")
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,24 +27,19 @@ def code_lines(text: str) -> set[str]:
     return {line for line in map(str.strip, _LINE_NUMBER.sub("", text).split("\n")) if len(line) >= _SHORTEST_LINE}
 
 
-def _long_words(text: str) -> set[str]:
-    return set(_LONG_WORD.findall(text))
-
-
 class Needs:
     """Follows a conversation step by step. No setting changes what it finds."""
 
     def __init__(self) -> None:
         self._lines: set[str] = set()
-        self._words: set[str] = set()
+        self._names: set[str] = set()
 
     def of_next_step(self, calls: Sequence[Call]) -> Need:
-        words = _long_words("\n".join(call.given for call in calls))
+        names = set(names_in("\n".join(call.given for call in calls)))
         edits = (frozenset(code_lines(call.replaced) & self._lines) for call in calls)
-        # Nobody could guess a long name in snake_case or camelCase.
-        need = Need(tuple(filter(None, edits)), frozenset(filter(_JOINT.search, words & self._words)))
-        self._words |= words
+        need = Need(tuple(filter(None, edits)), frozenset(names & self._names))
+        self._names |= names
         for call in calls:
             self._lines |= code_lines(f"{call.output}\n{call.given}")
-            self._words |= _long_words(call.output)
+            self._names.update(names_in(call.output))
         return need

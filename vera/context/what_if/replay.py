@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import TypeVar
 
@@ -12,6 +13,7 @@ from vera.config.policy import BYTES_PER_TOKEN, Policy
 from vera.config.schema import Strategy
 from vera.config.settings import Settings
 from vera.context.cap import Batch, result_limit
+from vera.context.compaction.tuning import TOKENS_PER_WORD
 from vera.context.items import Item, full_text, measure
 from vera.context.manager import ContextManager
 from vera.context.state import ContextState, Preamble
@@ -20,7 +22,7 @@ from vera.context.what_if.script import Script, Step
 from vera.context.what_if.sizes import ReportedSizes
 from vera.errors import ContextError, ModelError
 from vera.messages.chat import Model, ModelInfo, Reply, Request, StreamEvent, UserMessage
-from vera.messages.entries import CompactionEntry, Entry, PinEntry, ResultEntry, UnpinEntry
+from vera.messages.entries import CompactionEntry, Entry, PinEntry, ResultEntry, Rewrite, UnpinEntry
 from vera.store.conversation import Conversation
 from vera.store.logfile import Header
 from vera.store.outputs import Outputs
@@ -71,6 +73,13 @@ class _LogInMemory(Conversation):
         for observer in self.observers:
             observer(entry)
         return entry
+
+
+class _SteadyState(ContextState):
+    @cached_property
+    def policy(self) -> Policy:
+        """Nothing changes it during a replay, and every step asks for it many times."""
+        return super().policy
 
 
 @dataclass(frozen=True, slots=True)
@@ -127,7 +136,7 @@ class _Replay:
         self._replayer = replayer
         self._model = _SilentModel(past.model_ref, past.model_info)
         self._log = _LogInMemory(past.path, past.header)
-        self._state = ContextState(self._log, past.preamble, settings, lambda: self._model)
+        self._state = _SteadyState(self._log, past.preamble, settings, lambda: self._model)
         self._context = ContextManager(self._state, self, self._waiting)
         self._policy = self._state.policy
         self._card = Scorecard()
@@ -171,14 +180,20 @@ class _Replay:
         if not isinstance(entry, CompactionEntry):
             self._append(entry)
         elif entry.method == "trim":  # the user's own doing, like the one below
-            with suppress(ContextError):
-                self._context.trim_item(self._ids.get(entry.rewrites[0].target, 0))
+            self._trim_by_hand(entry.rewrites)
         else:
             self._is_waiting = True
             strategy: Strategy = "llm" if entry.method == "summary" else "mechanical"
             if plan := await self._context.plan(strategy, self._policy.mode, "", fall_back=True):
                 self._context.commit(plan)
             self._is_waiting = False
+
+    def _trim_by_hand(self, rewrites: Sequence[Rewrite]) -> None:
+        if len(rewrites) == 1 and not rewrites[0].folded:
+            with suppress(ContextError):  # it has left already
+                self._context.trim_item(self._ids.get(rewrites[0].target, 0))
+        else:
+            self._context.trim_all_steps()
 
     def _append(self, entry: Entry) -> None:
         if isinstance(entry, PinEntry | UnpinEntry):
@@ -226,4 +241,4 @@ class _Replay:
             tokens = min(_SUMMARY_TOKENS, window * _SUMMARY_SHARE)
         else:
             tokens = habit * min(window / self._replayer.past.window, 1)
-        return round(min(tokens, self._policy.word_cap * 1.5))
+        return round(min(tokens, self._policy.word_cap * TOKENS_PER_WORD))

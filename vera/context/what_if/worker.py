@@ -2,11 +2,13 @@
 
 import asyncio
 import gc
+import os
 import pickle
 import sys
 from contextlib import suppress
 from typing import Any
 
+from vera.context.tokens import count
 from vera.context.what_if.replay import Replayer
 from vera.context.what_if.script import Damaged
 from vera.errors import ContextError
@@ -29,6 +31,7 @@ def _send(value: object) -> None:
 
 
 async def _serve() -> None:
+    count("load the token table while the user is still choosing a row")
     replayer = Replayer(_receive())
     gc.freeze()
     gc.enable()
@@ -40,6 +43,7 @@ async def _serve() -> None:
 
 
 if __name__ == "__main__":
+    os.nice(5)  # the screen comes first
     gc.disable()  # loading makes no garbage
     with suppress(EOFError, Damaged):
         asyncio.run(_serve())

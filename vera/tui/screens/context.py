@@ -10,7 +10,7 @@ from textual.binding import BindingType
 from textual.content import Content
 
 from vera.agent.session import Session
-from vera.context.report import Row
+from vera.context.report import ItemSize
 from vera.messages.wording import dollars
 from vera.text import one_line
 from vera.tui.screens import charts
@@ -31,7 +31,7 @@ class InstructionFile:
     tokens: int
 
 
-Listed = Row | InstructionFile
+Listed = ItemSize | InstructionFile
 
 
 def _shares(sizes: dict[str, int], prefix: str, others: str, most: int) -> list[tuple[str, int]]:
@@ -144,7 +144,7 @@ class ContextScreen(Picker[Listed, None]):
         else:
             await self.app.push_screen(PageScreen(option.label, context.text_of(option.id)))
 
-    async def _highlighted_item(self) -> Row | None:
+    async def _highlighted_item(self) -> ItemSize | None:
         if isinstance(option := await self.highlighted(), InstructionFile):
             self.say("Instructions are always sent whole. Edit the file to change them.")
             return None

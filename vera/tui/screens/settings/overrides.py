@@ -13,7 +13,6 @@ from vera.agent.session import Session
 from vera.commands.settings import rows_of
 from vera.config.overrides import Value
 from vera.config.rows import OverrideRow
-from vera.context.what_if.estimator import NothingToGoOn
 from vera.errors import UsageError
 from vera.text import plural
 from vera.tui.screens.confirm import Confirm
@@ -46,6 +45,16 @@ class OverridesScreen(Picker[OverrideRow | str, None]):
 
     def on_mount(self) -> None:
         self._what_if = what_if.WhatIf(self.session)
+        self._look_ahead(rows_of(self.session)[0])
+
+    async def action_move(self, step: int) -> None:
+        await super().action_move(step)
+        self._look_ahead(self.shown[self.rows.cursor])
+
+    def _look_ahead(self, option: OverrideRow | str) -> None:
+        """Start on a row's estimates while the user is still reading about it."""
+        if isinstance(option, OverrideRow):
+            self._what_if.work_out(option, (None, *option.presets), self.refresh)
 
     @on(Unmount)
     async def _stop_estimating(self) -> None:
@@ -114,18 +123,12 @@ class ValueScreen(Picker[Candidate, None]):
     def reload(self) -> None:
         super().reload()
         self._heading.display = self._has_estimates
-        if self._has_estimates:
-            self.run_worker(self._estimate, exclusive=True)  # type: ignore[arg-type]
+        self._what_if.work_out(self.row, (option.value for option in self.shown if not option.problem), self._show_news)
 
-    async def _estimate(self) -> None:
-        row = self.row
-        values = [option.value for option in self.shown if not option.problem and not row.conflict(option.value)]
-        try:
-            for value in (row.saved, *values):
-                await self._what_if.work_out(row, value)
-                self.rows.refresh()
-        except NothingToGoOn:
-            self.reload()
+    def _show_news(self) -> None:
+        if self._what_if.problem:
+            self.call_later(self.reload)
+        self.rows.refresh()
 
     def _effect_width(self, width: int) -> int:
         """On a narrow screen the estimates take the effects' place, and the note gives the highlighted one."""

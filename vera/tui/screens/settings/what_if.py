@@ -1,5 +1,9 @@
 """The "What if" columns of a value screen: what this conversation would have come to under each value."""
 
+import asyncio
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+
 from textual.content import Content
 
 from vera.agent.session import Session
@@ -7,7 +11,8 @@ from vera.commands.settings import model_ref
 from vera.config.overrides import Value
 from vera.config.policy import Policy
 from vera.config.rows import OverrideRow
-from vera.context.what_if.estimator import Estimator
+from vera.config.settings import Settings
+from vera.context.what_if.estimator import Estimator, NothingToGoOn
 from vera.context.what_if.replay import Past
 from vera.context.what_if.scoring import Score
 from vera.text import plural
@@ -24,17 +29,34 @@ class WhatIf:
     def __init__(self, session: Session) -> None:
         self._estimator = Estimator(Past.of(session.conversation, session.context, model_ref(session), session.policy))
         self._scores: dict[Policy, Score | None] = {}
+        self._asked: dict[Policy, asyncio.Task[None]] = {}
+        self._on_news: Callable[[], object]
 
     @property
     def problem(self) -> str:
         return self._estimator.problem
 
     async def aclose(self) -> None:
+        for task in self._asked.values():
+            task.cancel()
         await self._estimator.aclose()
 
-    async def work_out(self, row: OverrideRow, value: Value | None) -> None:
-        if (policy := row.policy_with(value)) not in self._scores:
-            self._scores[policy] = await self._estimator.estimate(row.settings.as_if(row.config_with(value)))
+    def work_out(self, row: OverrideRow, values: Iterable[Value | None], on_news: Callable[[], object]) -> None:
+        """Turn to these values. `on_news` is called for each figure, and if there proves to be nothing to go on."""
+        self._on_news = on_news
+        allowed = (row.saved, *(value for value in values if not row.conflict(value)))
+        wanted = {row.policy_with(value): value for value in allowed} if row.can_matter and not self.problem else {}
+        for policy in self._asked.keys() - wanted.keys() - self._scores.keys():
+            self._asked.pop(policy).cancel()
+        for policy, value in wanted.items():
+            if policy not in self._asked:
+                trial = row.settings.as_if(row.config_with(value))
+                self._asked[policy] = asyncio.create_task(self._estimate(policy, trial))
+
+    async def _estimate(self, policy: Policy, trial: Settings) -> None:
+        with suppress(NothingToGoOn):
+            self._scores[policy] = await self._estimator.estimate(trial)
+        self._on_news()
 
     def heading(self, indent: int) -> Content:
         names = (cell(name, width, MUTED, "right") for name, width in _COLUMNS.items())

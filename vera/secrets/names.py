@@ -5,16 +5,17 @@ from functools import lru_cache
 from pathlib import Path
 
 
-def _set(names: str) -> frozenset[str]:
+def name_set(names: str) -> frozenset[str]:
+    """The names in a text, which spaces separate."""
     return frozenset(names.split())
 
 
 # Installed packages ship keys and certificates that are nobody's secret.
-DEPENDENCY_FOLDERS = _set(
+DEPENDENCY_FOLDERS = name_set(
     "node_modules bower_components .pnpm-store .yarn .venv venv site-packages dist-packages .tox .nox vendor Pods"
 )
 
-_FILES = _set(
+_FILES = name_set(
     ".env .envrc .dev.vars .flaskenv .secrets .netrc _netrc .authinfo .npmrc .pypirc .pgpass .my.cnf .mylogin.cnf "
     ".htpasswd .git-credentials .dockercfg .s3cfg .boto .vault-token .vault_pass .terraformrc .databrickscfg "
     ".sentryclirc .renviron .claude.json .credentials.json .bash_history .zsh_history .python_history .psql_history "
@@ -23,7 +24,7 @@ _FILES = _set(
 )
 _STARTS = (".env.", ".env-", ".env_", ".envrc.", ".dev.vars.", "id_rsa", "id_dsa", "id_ecdsa", "id_ed25519")
 _ENDINGS = tuple(
-    _set(
+    name_set(
         ".env .pem .key .p8 .p12 .pfx .ppk .jks .keystore .keytab .kdbx .ovpn .secret .kubeconfig .tfvars "
         ".tfvars.json .tfstate .tfstate.backup"
     )
@@ -34,13 +35,13 @@ _DATA_NAME = re.compile(
 )
 _PLACES = tuple(
     f"/{place}/"
-    for place in _set(
+    for place in name_set(
         ".ssh .gnupg .aws .azure .kube .oci .secrets .password-store .config/gcloud .config/op .config/sops "
         ".config/gh/hosts.yml .docker/config.json .m2/settings.xml .gradle/gradle.properties .huggingface/token "
         ".cache/huggingface/token .cache/huggingface/stored_tokens .config/pypoetry/auth.toml .kaggle run/secrets"
     )
 )
-_PUBLIC_PARTS = _set("example sample template dist pub")
+_PUBLIC_PARTS = name_set("example sample template dist pub")
 _SOURCE_ENDINGS = (".py", ".js", ".mjs", ".ts", ".go", ".rs", ".rb", ".md")
 
 
@@ -63,14 +64,14 @@ def looks_secret(path: str | Path) -> bool:
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _PASSWORDS = ("password", "passwd", "passphrase")
 _SECRETS = (*_PASSWORDS, "secret", "token", "apikey", "credential", "credentials", "authorization")
-_SHORT_SECRETS = _set("pass pwd pat auth cookie dsn")
+_SHORT_SECRETS = name_set("pass pwd pat auth cookie dsn")
 # A name with one of these words is about a secret, or about another kind of key or token.
-_ABOUT = _set(
+_ABOUT = name_set(
     "file path dir folder url uri endpoint host port sock name names id ids type env var header prefix field length "
     "size count limit ttl expiry timeout pattern regex mode method provider helper command user username hash arn ref"
 )
-_NOT_SECRET = _set("public pub publishable max min next page cache primary foreign sort partition idempotency host")
-_SECRET_KEYS = _set("api access private signing encryption master auth license account client session")
+_NOT_SECRET = name_set("public pub publishable max min next page cache primary foreign sort partition idempotency host")
+_SECRET_KEYS = name_set("api access private signing encryption master auth license account client session")
 
 
 def name_words(name: str) -> list[str]:

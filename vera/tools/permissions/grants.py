@@ -1,6 +1,7 @@
 """A question to the user, and what the answer "always" gives."""
 
 import shlex
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -47,7 +48,7 @@ class Grant(Block):
             case "mcp":
                 return f"calls to {self.scope[0]}, with any arguments"
             case "prefix":
-                return f"commands that start with `{shlex.join(self.scope)}`"
+                return _starting_with([self])
             case "command":
                 return f"exactly `{' '.join(self.scope)}`"
 
@@ -62,16 +63,26 @@ class Question:
     grants: tuple[Grant, ...] = ()  # what the answer "always" gives
 
 
+def _starting_with(grants: Sequence[Grant]) -> str:
+    return "commands that start with " + " or ".join(f"`{shlex.join(grant.scope)}`" for grant in grants)
+
+
+def _covered(grants: Sequence[Grant]) -> str:
+    """The grants of one question all have the same access."""
+    parts = [grant.subject for grant in grants if grant.kind != "prefix"]
+    if prefixes := [grant for grant in grants if grant.kind == "prefix"]:
+        parts.insert(0, _starting_with(prefixes))
+    access = grants[0].access if grants and grants[0].access != "no sandbox" else None
+    return " and ".join(parts) + _WITH[access]
+
+
 def ask(approval: Approval, *grants: Grant, warning: str = "") -> Question:
     """Control characters are spelt out, as they could otherwise hide a part of what is being approved."""
-    always = " and ".join(grant.subject for grant in grants)
-    if grants and grants[0].access != "no sandbox":
-        always += _WITH[grants[0].access]
     shown = replace(
         approval,
         title=visible(approval.title),
         detail=visible(approval.detail),
         warning=visible(f"{warning} {approval.warning}".strip()),
-        always=visible(always),
+        always=visible(_covered(grants)),
     )
     return Question(shown, grants)

@@ -3,15 +3,13 @@
 import re
 from pathlib import PurePath
 
+from vera.secrets.names import name_set
+
 _NAME = re.compile(r"\w[\w:./-]*")
 
 
-def _names(names: str) -> frozenset[str]:
-    return frozenset(names.split())
-
-
 # With free arguments these run anything, destroy anything or send it anywhere.
-_UNBOUNDED = _names(
+_UNBOUNDED = name_set(
     "sh bash zsh dash ksh fish csh tcsh pwsh busybox eval exec source . command builtin trap coproc env sudo doas su "
     "xargs parallel find fd time timeout nice ionice nohup setsid stdbuf watch flock chroot unshare nsenter taskset "
     "strace script screen tmux gdb lldb awk gawk mawk sed vi vim nvim ex ed emacs sqlite psql mysql osascript open "
@@ -19,17 +17,17 @@ _UNBOUNDED = _names(
     "curl wget ssh scp sftp rsync nc socat"
 )
 # Bash runs what it finds in an array subscript given to one of these.
-_EVALUATING_BUILTINS = _names("printf test let read declare typeset export unset")
-_INTERPRETERS = _names("python pypy node ruby perl php lua luajit rscript julia java")
+_EVALUATING_BUILTINS = name_set("printf test let read declare typeset export unset")
+_INTERPRETERS = name_set("python pypy node ruby perl php lua luajit rscript julia java")
 # Their first argument decides what they do.
-_SUITES = _names(
+_SUITES = name_set(
     "git hg svn jj gh npm npx pnpm pnpx yarn bun bunx deno cargo rustup go pip pipx uv uvx poetry pdm hatch pipenv "
     "conda mamba micromamba bundle gem composer dotnet swift mvn gradle gradlew make just rake mix docker podman "
     "kubectl helm terraform aws gcloud az brew apt apt-get dnf systemctl nix mise"
 )
 # After one of these, the next word decides.
-_HANDOVERS = _names("run exec x dlx tool compose container pr issue repo")
-_UNBOUNDED_STEPS = (_UNBOUNDED - {"install", "exec"}) | _names("config api shell submodule bisect rebase")
+_HANDOVERS = name_set("run exec x dlx tool compose container pr issue repo")
+_UNBOUNDED_STEPS = (_UNBOUNDED - {"install", "exec"}) | name_set("config api shell submodule bisect rebase")
 
 
 def prefix_of(words: tuple[str, ...]) -> tuple[str, ...] | None:

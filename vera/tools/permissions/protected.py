@@ -7,14 +7,11 @@ from pathlib import Path
 
 from vera.project import Project
 from vera.secrets.known import version
+from vera.secrets.names import name_set
 from vera.tools.permissions.git import hooks_folder
 
 
-def _set(names: str) -> frozenset[str]:
-    return frozenset(names.split())
-
-
-PROTECTED_FILES = _set(
+PROTECTED_FILES = name_set(
     "AGENTS.md AGENTS.override.md CLAUDE.md CLAUDE.local.md GEMINI.md .cursorrules .windsurfrules .mcp.json "
     "opencode.json .aider.conf.yml "
     ".envrc .mise.toml mise.toml .bashrc .bash_profile .bash_login .bash_logout .profile .zshrc .zshenv .zprofile "
@@ -22,7 +19,7 @@ PROTECTED_FILES = _set(
     ".gitconfig .gitmodules .pre-commit-config.yaml lefthook.yml lefthook.yaml .lefthook.yml lefthook-local.yml "
     ".gitlab-ci.yml copilot-instructions.md"
 )
-PROTECTED_FOLDERS = _set(
+PROTECTED_FOLDERS = name_set(
     ".husky .githooks .git-hooks .lefthook .github/workflows .github/instructions .circleci "
     ".agents .claude .codex .cursor .gemini .opencode .pi .clinerules .windsurf .vscode .idea .zed .devcontainer"
 )

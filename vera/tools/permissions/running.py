@@ -19,9 +19,9 @@ IN_PLAN_MODE = "Refused: nothing may be changed in plan mode. Go on looking, the
 
 _ASKS_FOR = {"write": "with write access", "network": "with network access", "all": "outside the sandbox"}
 _MEANS = {
-    "write": "It can change the project and its git history.",
-    "network": "It can use the network, and change the project and its git history.",
-    "all": "It can read, change and send anything that you can.",
+    "write": "If you agree, it can change the project and its git history.",
+    "network": "If you agree, it can use the network, and change the project and its git history.",
+    "all": "If you agree, it can read, change and send anything that you can.",
 }
 _ENOUGH: dict[GrantedAccess, tuple[GrantedAccess, ...]] = {
     "write": ("write", "network"),
@@ -81,7 +81,7 @@ class Run:
         if access is None:
             return Permit(reach, self._ask("Run a command", harm.warning) if harm else None)
         title = f"{'Run again' if failed else 'Run a command'} {_ASKS_FOR[access]}"
-        means = "It can use the network." if self.mode == "plan" else _MEANS[access]
+        means = "If you agree, it can use the network." if self.mode == "plan" else _MEANS[access]
         if harm or access == "all":
             return Permit(reach, self._ask(title, f"{harm.warning} {means}" if harm else means))
         if self.mode == "plan":

@@ -12,6 +12,8 @@ from vera.text import visible
 
 GrantedAccess = Literal["write", "network", "no sandbox"]
 
+IN_PLAN_MODE = "Refused: nothing may be changed in plan mode. Go on looking, then answer with your plan."
+
 _WITH = {
     "write": ", with write access",
     "network": ", with write and network access",

@@ -10,7 +10,6 @@ from vera.secrets.known import version
 from vera.secrets.names import name_set
 from vera.tools.permissions.git import hooks_folder
 
-
 PROTECTED_FILES = name_set(
     "AGENTS.md AGENTS.override.md CLAUDE.md CLAUDE.local.md GEMINI.md .cursorrules .windsurfrules .mcp.json "
     "opencode.json .aider.conf.yml "

@@ -14,9 +14,8 @@ from vera.text import plural
 from vera.tools.action import Action
 from vera.tools.permissions.access import UNCONFINED, Access, Permit
 from vera.tools.permissions.granted import Granted
-from vera.tools.permissions.grants import Forbidden, Grant, Question, ask
+from vera.tools.permissions.grants import IN_PLAN_MODE, Forbidden, Grant, Question, ask
 from vera.tools.permissions.places import Concern, Places
-from vera.tools.permissions.running import IN_PLAN_MODE, Run
 
 
 def _about(concern: Concern | None) -> str:
@@ -149,6 +148,8 @@ class Permissions:
         failed: bool = False,
     ) -> Permit:
         """`sandboxed` says whether there is a sandbox; `failed`, that the command has just failed on it."""
+        from vera.tools.permissions.running import Run  # launch need not pay for the rules on commands
+
         if holds_mask(command):
             raise Forbidden(WRITES_MASK)
         run = Run(

@@ -11,11 +11,9 @@ from vera.project import within
 from vera.tools.permissions.access import UNCONFINED, Access, Permit, Reach
 from vera.tools.permissions.chains import Need, needs
 from vera.tools.permissions.destructive import Harm, harms
-from vera.tools.permissions.grants import Forbidden, Grant, GrantedAccess, Question, ask
+from vera.tools.permissions.grants import IN_PLAN_MODE, Forbidden, Grant, GrantedAccess, Question, ask
 from vera.tools.permissions.places import Places
 from vera.tools.permissions.script import Script, parse
-
-IN_PLAN_MODE = "Refused: nothing may be changed in plan mode. Go on looking, then answer with your plan."
 
 _ASKS_FOR = {"write": "with write access", "network": "with network access", "all": "outside the sandbox"}
 _MEANS = {

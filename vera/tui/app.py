@@ -1,7 +1,7 @@
 """The Textual application: it paints the chat at once, loads the session behind it, and closes it at the end."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import AsyncExitStack
 from importlib import import_module
 from typing import TYPE_CHECKING, ClassVar
@@ -25,7 +25,6 @@ if TYPE_CHECKING:
     from vera.agent.session import Session
     from vera.commands.outcomes import Outcome
     from vera.demo.tour import Tour
-    from vera.providers.discovery import LocalServer, Offer, Problem
     from vera.tui.chat.controller import ChatController
 
 _NO_COLOUR = [NoColor()]
@@ -54,7 +53,6 @@ class VeraApp(QuietApp):
         self.theme = "vera-dark"
         self.chat = ChatScreen(self.leave)
         self.home: ChatController | None = None  # the user's own session, as opposed to a demo
-        self.local_servers: Sequence[LocalServer] | None = None  # None stands for the usual ones
         self._open_session, self._pick_conversation, self._demo_only = open_session, pick_conversation, demo
         self._first_message = first_message
         self._demo: tuple[Worker[None], AsyncExitStack] | None = None
@@ -81,12 +79,7 @@ class VeraApp(QuietApp):
         self.chat.show(controller)
         self.run_worker(session.start(), group=demo_label)
         if not session.model:
-            from vera.providers.discovery import USUAL_LOCAL_SERVERS
-
-            self.run_worker(
-                controller.look_for_models(USUAL_LOCAL_SERVERS if self.local_servers is None else self.local_servers),
-                group=demo_label,
-            )
+            self.run_worker(controller.look_for_models(), group=demo_label)
         return controller
 
     async def _close(self, controller: "ChatController") -> None:
@@ -192,11 +185,6 @@ class VeraApp(QuietApp):
 
             self.chat.keys.end_mode()
             self.call_later(self.push_screen(PaletteScreen(self.chat.controller.session), self.run_command))
-
-    def discover(self, session: "Session") -> AsyncIterator["list[Offer] | Problem"]:
-        from vera.providers.discovery import USUAL_LOCAL_SERVERS, discover
-
-        return discover(session.settings, USUAL_LOCAL_SERVERS if self.local_servers is None else self.local_servers)
 
     def get_line_filters(self) -> Sequence[LineFilter]:
         """Textual would answer NO_COLOR with shades of grey, which are colours still."""

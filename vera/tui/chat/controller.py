@@ -1,6 +1,6 @@
 """One session as the chat sees it. The screen reads this, and this knows nothing of the screen."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 from textual.content import Content
 
@@ -10,7 +10,7 @@ from vera.commands.outcomes import Outcome
 from vera.commands.registry import commands_for
 from vera.messages.events import Appended, Changed, Event, Reloaded
 from vera.messages.tooling import Prompt
-from vera.providers.discovery import LocalServer, Offer, discover
+from vera.providers.discovery import Offer, discover
 from vera.tui.chat.completion import Suggestion
 from vera.tui.chat.draft import Draft
 from vera.tui.chat.input_history import InputHistory
@@ -51,10 +51,10 @@ class ChatController:
     def submit(self, prompt: Prompt) -> None:
         submit_line(self.session, prompt, self._carry_out)
 
-    async def look_for_models(self, servers: Sequence[LocalServer]) -> None:
+    async def look_for_models(self) -> None:
         offers: list[Offer] = []
         self._show_offers(offers, searching=True)
-        async for found in discover(self.session.settings, servers):
+        async for found in discover(self.session.settings):
             if isinstance(found, list):
                 offers += found
                 self._show_offers(offers, searching=True)

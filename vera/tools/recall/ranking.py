@@ -13,7 +13,7 @@ from typing import Generic, NamedTuple, TypeVar
 from vera.tools.files.lines import around
 
 T = TypeVar("T")
-_Needles = frozenset[bytes]
+_Needles = frozenset[str]
 
 _MOST_WORDS = 12
 _PASSAGE_BYTES = 8192
@@ -27,7 +27,7 @@ _FAVOUR = 1.1
 _SEPARATORS = f"{string.punctuation}\t\r\n".encode()
 _FOLDED = bytes.maketrans(_SEPARATORS, b" " * len(_SEPARATORS)).lower()
 # One asks about an "assertion" that is "failing", where the output says "assert" and "FAILED".
-_ENDING = re.compile(rb"(?<=[a-z]{4})(?:ions?|ures?|ing|ed|es|s)$")
+_ENDING = re.compile(r"(?<=[a-z]{4})(?:ions?|ures?|ing|ed|es|s)$")
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,10 +65,10 @@ class Ranking(Generic[T]):
         self._wanted = wanted
         self._folds_all_letters = any(letter.lower() != letter.upper() for letter in query if not letter.isascii())
         # Each word, then the pieces of those like `load_config`. A word of symbols alone is dropped.
-        words = [self._fold(word.encode()).strip() for word in query.split()[:100]]
-        self.terms = list(dict.fromkeys(filter(None, [*words, *b" ".join(words).split()])))[:_MOST_WORDS]
-        needles = [*(_ENDING.sub(b"", term) for term in self.terms), *(b" %b " % term for term in self.terms)]
-        needles += [self._fold(query.encode()).strip()] if len(words) > 1 and self.terms else []
+        words = [self._fold(word.encode()).strip(" ") for word in query.split()[:100]]
+        self.terms = list(dict.fromkeys(filter(None, [*words, *" ".join(words).split(" ")])))[:_MOST_WORDS]
+        needles = [*(_ENDING.sub("", term) for term in self.terms), *(f" {term} " for term in self.terms)]
+        needles += [self._fold(query.encode()).strip(" ")] if len(words) > 1 and self.terms else []
         needles = sorted(dict.fromkeys(needles), key=len)
         self._needles = [
             (needle, {part for part in needles if part != needle and part in needle}) for needle in needles
@@ -77,18 +77,18 @@ class Ranking(Generic[T]):
         self._alike: Counter[_Needles] = Counter()  # how many passages hold just these
         self._added = 0
 
-    def _fold(self, data: bytes) -> bytes:
-        """Lower case, with spaces for punctuation and around it all."""
+    def _fold(self, data: bytes) -> str:
+        """Lower case, with spaces for punctuation and around it all. A character to a byte: that is quickest."""
         if self._folds_all_letters and not data.isascii():
             data = data.decode(errors="replace").lower().encode()
-        return b" %b " % data.translate(_FOLDED)
+        return f" {data.translate(_FOLDED).decode('latin-1')} "
 
     def _held(self, data: bytes) -> _Needles:
         """Finding a common needle costs next to nothing, and a long one is looked for only where its parts are."""
-        find = self._fold(data).find
-        held: set[bytes] = set()
+        text = self._fold(data)
+        held: set[str] = set()
         for needle, parts in self._needles:
-            if parts <= held and find(needle) >= 0:
+            if parts <= held and needle in text:
                 held.add(needle)
         return frozenset(held)
 
@@ -121,7 +121,7 @@ class Ranking(Generic[T]):
         chosen = islice(_varied(sorted((line for line in lines if line.held), key=rank)), self._wanted)
         return [self._hit(line, max(sorted(line.held), key=weights.__getitem__)) for line in chosen]
 
-    def _best_passages(self, weights: dict[bytes, float]) -> Iterator[_Passage[T]]:
+    def _best_passages(self, weights: dict[str, float]) -> Iterator[_Passage[T]]:
         def score(group: tuple[_Needles, int]) -> float:
             held, favoured = group
             return math.fsum(weights[needle] for needle in held) * _FAVOUR**favoured
@@ -136,18 +136,18 @@ class Ranking(Generic[T]):
                 yield _Line(passage, start, data, self._held(data))
                 start += len(data) + 1
 
-    def _rarity(self, alike: Counter[_Needles], total: int) -> dict[bytes, float]:
-        holding: Counter[bytes] = Counter()
+    def _rarity(self, alike: Counter[_Needles], total: int) -> dict[str, float]:
+        holding: Counter[str] = Counter()
         for held, count in alike.items():
             holding.update(dict.fromkeys(held, count))
         return {
-            needle: math.log(1 + total / count) * (_WHOLE_WORD_WEIGHT if needle.startswith(b" ") else 1)
+            needle: math.log(1 + total / count) * (_WHOLE_WORD_WEIGHT if needle.startswith(" ") else 1)
             for needle, count in holding.items()
         }
 
-    def _hit(self, line: _Line[T], needle: bytes) -> Hit[T]:
+    def _hit(self, line: _Line[T], needle: str) -> Hit[T]:
         passage, start, data, _ = line
-        at = max(self._fold(data).find(needle.strip()) - 1, 0)
+        at = max(self._fold(data).find(needle.strip(" ")) - 1, 0)
         shown = around(data.decode(errors="replace"), len(data[:at].decode(errors="replace")))
         before = passage.data[:start].split(b"\n")[-_LINES_NEARBY - 1 : -1]
         after = passage.data[start:].removesuffix(b"\n").split(b"\n")[1 : _LINES_NEARBY + 1]

@@ -112,8 +112,9 @@ async def test_a_file_too_large_to_copy_or_to_name_is_reported(work):
     assert [os.fsencode(path.name) for path in work.checkpoints.unprotected] == [b"caf\xe9", b"data.bin"]
 
 
-async def test_veras_own_folder_inside_the_project_is_left_out(start_work, folder):
-    work = start_work(home=folder / "vera-home")
+@pytest.mark.parametrize("place", ["vera-home", "."])
+async def test_veras_own_folder_inside_the_project_is_left_out(start_work, folder, place):
+    work = start_work(home=folder / place)
     work.say()
     assert await work.changed_by("touch a") == ["a"]
     assert await work.changed_by("true") == []

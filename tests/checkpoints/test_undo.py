@@ -90,6 +90,14 @@ async def test_the_users_own_changes_are_never_undone_or_shown(work):
     assert kept.items() <= work.files().items()
 
 
+async def test_hard_links_come_back_together(work):
+    work.shell("echo 1 > a; ln a b")
+    start, first = work.files(), work.say()
+    await work.run("echo 2 > a")
+    assert "restored 2 files" in await work.checkpoints.rewind(first, undo_files=True)
+    assert work.files() == start and (work.folder / "a").samefile(work.folder / "b")
+
+
 async def test_undo_never_writes_through_a_folder_that_became_a_link(work, tmp_path):
     work.shell("mkdir sub; echo 1 > sub/a")
     first = work.say()

@@ -82,7 +82,9 @@ class Mirror:
         self._root = os.path.join(os.fsencode(project.root), b"")
         self._known: dict[bytes, dict[bytes, Known]] = {}
         self._not_kept: set[bytes] = set()
-        self._scanner = Scanner(project.root, self._known, data_folder)
+        # The data folder may lie in the project, or even be it.
+        veras_own = [data_folder / name for name in ("", "checkpoints", "conversations", "history")]
+        self._scanner = Scanner(project.root, self._known, veras_own)
         self._last = Scan()
         self._too_large = ("", 0.0)  # why, and until when
         self._folder, self._held = _claim(data_folder / "checkpoints", project.root)

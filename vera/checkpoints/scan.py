@@ -3,7 +3,7 @@
 import os
 import threading
 import time
-from collections.abc import Container, Mapping
+from collections.abc import Container, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from operator import attrgetter
@@ -96,13 +96,13 @@ def _is_still_settled(listing: _Listing, descriptor: int) -> bool:
 
 
 class Scanner:
-    def __init__(self, root: Path, known: Mapping[bytes, Mapping[bytes, Known]], veras_own: Path) -> None:
+    def __init__(self, root: Path, known: Mapping[bytes, Mapping[bytes, Known]], veras_own: Iterable[Path]) -> None:
         """`known` has the files of each folder, by name."""
         self._root = os.path.join(os.fsencode(root), b"")
         self._known = known
         self._project_root = root
         self._activity: Activity | None = None
-        self._veras_own = os.path.join(os.fsencode(os.path.realpath(veras_own)), b"")
+        self._veras_own = {os.path.join(os.fsencode(os.path.realpath(folder)), b"") for folder in veras_own}
 
     def scan(self, last: Scan, scope: Scope, stopped: threading.Event) -> Scan:
         last.disturb(self._activity.touched() if self._activity else None)
@@ -146,7 +146,7 @@ class Scanner:
     def _is_rebuilt(self, folder: bytes, last: Scan, scope: Scope) -> bool:
         if folder in last.listings or not folder:
             return False
-        return folder in last.rebuilt or self._root + folder == self._veras_own or scope.is_named_as_rebuilt(folder)
+        return folder in last.rebuilt or self._root + folder in self._veras_own or scope.is_named_as_rebuilt(folder)
 
     def _visit(self, folder: bytes, listing: _Listing | None, found: Scan, scope: Scope) -> _Listing:
         if listing is None or not listing.is_quiet:

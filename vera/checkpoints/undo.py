@@ -78,9 +78,12 @@ def carry_out(plan: UndoPlan, copies: Copies, root: Path) -> list[FileChange]:
     def undo(change: FileChange, new_folders: int) -> None:
         path = Path(change.path)
         try:
-            if not _present(path)[0].matches(after(change)) or not _is_direct(path):
+            present, _ = _present(path)
+            if present.matches(before(change)):
+                pass  # it came back with another hard link to the same file
+            elif not present.matches(after(change)) or not _is_direct(path):
                 raise OSError(_CHANGED_OTHERWISE)
-            if change.before is None:
+            elif change.before is None:
                 path.unlink()
             else:
                 _write(path, copies.get(change.before), before(change), after(change), root)

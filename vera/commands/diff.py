@@ -24,12 +24,12 @@ class Review:
         if not self.files:
             return "No file changed"
         added, removed = sum(d.added for d in self.files.values()), sum(d.removed for d in self.files.values())
-        return f"{plural(len(self.files), 'file')}  +{added:,} -{removed:,}"
+        return f"{plural(len(self.files), 'file')}  +{added:,} −{removed:,}"
 
 
 def note(file: FileDiff) -> str:
     """What stands beside a file's name."""
-    counts = f"+{file.added:,} -{file.removed:,}" if file.added or file.removed else ""
+    counts = f"+{file.added:,} −{file.removed:,}" if file.added or file.removed else file.remark
     return "  ".join(filter(None, (counts, "" if file.status == "changed" else file.status)))
 
 

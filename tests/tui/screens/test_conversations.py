@@ -116,7 +116,7 @@ async def test_resume_searches_later_messages_marks_runs_without_the_screen_and_
         vera.press(*"zebra")
         await vera.sees("Nothing matches.")
         vera.press("tab")
-        await vera.sees("❯ a scripted run", " -p ", "1 of 1", "mind the zebra crossing", "Began in")
+        await vera.sees("❯ a scripted run", " -p ", "1 of 1", "mind the Zebra crossing", "Began in")
         vera.press("enter")
         await vera.sees("now mind the Zebra crossing", "ctx")
 
@@ -149,7 +149,7 @@ async def test_rewind_lists_and_undoes_what_a_command_did_and_can_be_taken_back(
         vera.press("ctrl+u")
         await vera.send("/rewind")
         await vera.sees("❯ ↩ Take back the rewind to “clean up”")
-        vera.press("enter", "down", "enter")
+        vera.press("enter", "enter")
         await vera.sees("Took back the rewind", "Ran.")
         assert not list(folder.iterdir())
 
@@ -159,10 +159,10 @@ async def test_diff_shows_the_turn_or_the_whole_conversation(launch, folder):
     async with launch(running("seq 100 > early.txt", "echo 'x = 2' > '[a].py'; seq 50 > late.txt"), yes=True) as vera:
         await ask(vera, "first", "second")
         await vera.send("/diff")
-        await vera.sees("Changes › This turn", "2 files  +51 -1", "[a].py  +1 -1", "1 - x = 1", "1 + x = 2")
+        await vera.sees("Changes › This turn", "2 files  +51 −1", "[a].py  +1 −1", "1 - x = 1", "1 + x = 2")
         assert "early.txt" not in vera.screen
         vera.press("tab")
-        await vera.sees("Whole conversation", "early.txt  +100 -0  new")
+        await vera.sees("Whole conversation", "early.txt  +100 −0  new")
         vera.press("right", "right", "right")
         await vera.until(lambda: "late.txt" in vera.screen and "early.txt" not in vera.screen)
         vera.press("left")

@@ -2,10 +2,11 @@
 
 import asyncio
 import os
+import re
 from collections.abc import Sequence
 from functools import cache, partial
 from pathlib import Path
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 from textual.binding import BindingType
 from textual.content import Content
@@ -26,8 +27,14 @@ def _in_bytes(size: int) -> str:
     return f"{size / 1e6:,.1f} MB" if size >= 1e6 else f"{max(size / 1e3, 1):.0f} kB"
 
 
-def _searchable(listings: Sequence[StoredConversation]) -> dict[Path, str]:
-    return {listing.path: "\n".join((*listing.typed(), listing.id)).casefold() for listing in listings}
+class _Messages(NamedTuple):
+    text: str
+    folded: str  # in lower case, with the conversation's id
+
+
+def _read(listings: Sequence[StoredConversation]) -> dict[Path, _Messages]:
+    texts = {listing: "\n".join(listing.typed()) for listing in listings}
+    return {listing.path: _Messages(text, f"{text.casefold()} {listing.id}") for listing, text in texts.items()}
 
 
 class ResumeScreen(Picker[StoredConversation, None]):
@@ -37,7 +44,7 @@ class ResumeScreen(Picker[StoredConversation, None]):
         super().__init__(session, "Resume", placeholder="Search everything you typed, and ids")
         self._is_everywhere = False
         self._listings: list[StoredConversation] = []
-        self._typed_in: dict[Path, str] = {}  # in lower case; filled in the background
+        self._typed_in: dict[Path, _Messages] = {}  # filled in the background
         # Both read the disk, so they wait until a row is drawn.
         self._title, self._size_of = cache(StoredConversation.title), cache(StoredConversation.size)
         self._list()
@@ -55,22 +62,25 @@ class ResumeScreen(Picker[StoredConversation, None]):
 
     async def _read_messages(self) -> None:
         while unread := self._unread()[:_READ_AT_ONCE]:
-            self._typed_in |= await asyncio.to_thread(_searchable, unread)
+            self._typed_in |= await asyncio.to_thread(_read, unread)
             self.reload()
 
     def options(self, typed: str) -> Sequence[StoredConversation]:
-        words = typed.casefold().split()
-        return [each for each in self._listings if all(word in self._typed_in.get(each.path, "") for word in words)]
+        if not (words := typed.casefold().split()):
+            return list(self._listings)
+        read = ((listing, self._typed_in.get(listing.path)) for listing in self._listings)
+        return [listing for listing, messages in read if messages and all(word in messages.folded for word in words)]
 
     def explain(self, option: StoredConversation) -> Content:
-        """Where it began, if not here, and the message that the search found, if not the first."""
+        """Where it began, if not here, and the message that the search found, if that is not its title."""
         notes = []
         if option.folder not in ("", str(self.session.store.folder)):
             notes.append(f"Began in {option.folder}{'' if os.path.isdir(option.folder) else ', which is gone'}")
-        title, said = self._title(option).casefold(), self._typed_in.get(option.path, "")
-        if word := next((word for word in self.typed.casefold().split() if word not in f"{title} {option.id}"), ""):
-            at = said.find(word)
-            notes.append(f"…{one_line(said[max(at - _BEFORE_MATCH, 0) : at + 2 * _BEFORE_MATCH], 70)}…")
+        title = self._title(option).casefold()
+        word = next((word for word in self.typed.split() if word.casefold() not in title), "")
+        if word and (found := re.search(re.escape(word), self._typed_in[option.path].text, re.IGNORECASE)):
+            start = max(found.start() - _BEFORE_MATCH, found.string.rfind("\n", 0, found.start()) + 1)
+            notes.append(f"“{one_line(found.string[start : start + 200].splitlines()[0], 70)}”")
         return plain("\n".join(notes), MUTED) if notes else NOTHING
 
     def _is_open(self, listing: StoredConversation) -> bool:

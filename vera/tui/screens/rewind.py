@@ -68,7 +68,7 @@ class RewindScreen(Picker[Point, tuple[str, str]]):
 
     async def choose(self, option: Point) -> None:
         plan = await self.session.checkpoints.plan_undo(option.id - 1)
-        await self.app.push_screen(_How(self.session, self._label(option), plan, partial(self._rewind, option)))
+        await self.app.push_screen(_How(self.session, option, plan, partial(self._rewind, option)))
 
     async def _rewind(self, point: Point, undo_files: bool) -> None:
         report = await self.session.rewind(point.id, undo_files)
@@ -81,8 +81,11 @@ class _How(Picker[bool, None]):
 
     BINDINGS: ClassVar[list[BindingType]] = [bind("tab", "list_all")]
 
-    def __init__(self, session: Session, label: str, plan: UndoPlan, rewind: Callable[[bool], Awaitable[None]]) -> None:
-        super().__init__(session, "Rewind", one_line(label, 100))
+    def __init__(
+        self, session: Session, point: Point, plan: UndoPlan, rewind: Callable[[bool], Awaitable[None]]
+    ) -> None:
+        super().__init__(session, "Rewind", one_line(_label(point, session.conversation.entries), 100))
+        self._undid_files = isinstance(point, RewindEntry) and bool(point.changes)
         self._undone, self._rewind = len(plan.changes), rewind
         name = session.checkpoints.name
         self._files = [("leave", f"{name(path)}: {why}") for path, why in plan.left.items()]
@@ -90,6 +93,9 @@ class _How(Picker[bool, None]):
 
     def options(self, typed: str) -> Sequence[bool]:
         return (False, True) if self._undone else (False,)
+
+    def first(self) -> int:
+        return int(self._undid_files)
 
     def draw(self, option: bool, width: int) -> Content:
         if option:

@@ -32,7 +32,8 @@ class Guidance:
 
     async def refresh(self) -> None:
         self.recipes, problems = await asyncio.to_thread(find_recipes, self._project)
-        self.standing = self._taken_in(self._instructions.standing())
+        # In a thread too, since masking may first have to search the project for secret files.
+        self.standing = await asyncio.to_thread(self._taken_in, self._instructions.standing())
         self._permissions.let_read(*self.skill_folders())
         for problem in problems:
             self._warn(problem)

@@ -1,14 +1,18 @@
 """Plays a recording's side of a conversation, and scores the requests that it is sent."""
 
 import json
-import re
 import statistics
+from functools import lru_cache
 
 from benchmarks.replaying.staging import Stage
 from vera.context.compaction.acceptance import SECTIONS
+from vera.context.tokens import PER_MESSAGE, count
+from vera.context.what_if.needs import Call, Needs
+from vera.context.what_if.scoring import Scorecard
 
-CACHE_READ, NEW_INPUT, OUTPUT = 0.1, 1.25, 5.0  # prices, with plain input at 1
 MARK = "QZNOTE"
+
+_count = lru_cache(maxsize=20_000)(count)
 
 
 def empty_summary(window):
@@ -17,9 +21,14 @@ def empty_summary(window):
     return "\n\n".join(f"## {section}\n{MARK} {filler}" for section in SECTIONS)
 
 
-def _code_lines(text):
-    lines = (re.sub(r"^\s*\d+[\t|:→]\s?", "", line).strip() for line in text.split("\n"))
-    return {line for line in lines if len(line) >= 25}
+def sizes_of(blocks):
+    return [_count(block) + PER_MESSAGE for block in blocks]
+
+
+def _as_call(recorded):
+    arguments = recorded["args"]
+    given = "\n".join(str(value) for name, value in arguments.items() if name != "path")
+    return Call(given, recorded["output"], (arguments.get("old") or "") if recorded["tool"] == "edit" else "")
 
 
 def _turns(recording):
@@ -40,10 +49,9 @@ class Script:
         self.turns = _turns(recording)
         self.turn = self._step = 0
         self.sizes = []  # of each step's request
-        self.billed = self.refused = self.summaries = self.blocking = 0
+        self.refused = self.blocking = 0
         self._stage = Stage(folder)
-        self._edits = self._blind = 0
-        self._seen = set()
+        self._card, self._needs = Scorecard(), Needs()
         self._users_kept, self._files_kept = [], []
 
     def messages(self):
@@ -55,21 +63,23 @@ class Script:
     def turn_is_over(self):
         return self._step >= len(self.turns[self.turn][1])
 
-    def bill(self, tokens, cached, summary_tokens=0):
-        self.billed += CACHE_READ * cached + NEW_INPUT * (tokens - cached) + OUTPUT * summary_tokens
+    def summary(self, blocks, window):
+        """The text that answers a request for a summary, and the request's usage."""
+        text = empty_summary(window)
+        return text, self._card.summary(blocks, sizes_of(blocks), _count(text))
 
-    def next_step(self, sent, tokens, schemas):
-        """The text and calls that answer a request holding the text `sent`."""
-        if self.turn_is_over:
-            return "Done.", []
-        step = self.turns[self.turn][1][self._step]
-        self._score(sent, step.get("calls", []))
-        self.sizes.append(tokens)
-        calls = [self._stage.call(call, schemas) for call in step.get("calls", [])]
-        self._step += 1
-        return step.get("text") or "", calls
+    def next_step(self, blocks, schemas):
+        """The text and calls that answer a request, and its usage. `blocks` are its texts, from the tools on."""
+        step = {"text": "Done."} if self.turn_is_over else self.turns[self.turn][1][self._step]
+        recorded = step.get("calls", [])
+        usage = self._card.step(blocks, sizes_of(blocks), self._needs.of_next_step(list(map(_as_call, recorded))))
+        self._note_what_is_kept("\n".join(blocks))
+        if not self.turn_is_over:
+            self.sizes.append(usage.input)
+            self._step += 1
+        return step.get("text") or "", [self._stage.call(call, schemas) for call in recorded], usage
 
-    def _score(self, sent, calls):
+    def _note_what_is_kept(self, sent):
         def visible(line):
             return line in sent or json.dumps(line, ensure_ascii=False)[1:-1] in sent
 
@@ -77,23 +87,20 @@ class Script:
             self._users_kept.append(statistics.fmean(visible(t[:160].strip()) for t, _ in self.turns[: self.turn + 1]))
         if self._stage.changed:
             self._files_kept.append(statistics.fmean(map(visible, self._stage.changed)))
-        for call in calls:
-            if call["tool"] == "edit" and (needed := _code_lines(call["args"].get("old") or "") & self._seen):
-                self._edits += 1
-                self._blind += sum(not visible(line) for line in needed) > 0.2 * len(needed)
-        for call in calls:
-            self._seen |= _code_lines("\n".join([call["output"], *map(str, call["args"].values())]))
 
     def figures(self):
+        score = self._card.score
         return {
             "steps": len(self.sizes),
             "of": sum(len(steps) for _, steps in self.turns),
             "refused": self.refused,
-            "billed": round(self.billed),
-            "summaries": self.summaries,
+            "billed": round(score.billed),
+            "lost": score.lost,
+            "cost": round(score.cost),
+            "summaries": score.summaries,
             "blocking": self.blocking,
-            "blind": self._blind,
-            "edits": self._edits,
+            "blind": score.blind,
+            "edits": score.edits,
             "users_kept": round(statistics.fmean(self._users_kept or [1]), 3),
             "files_kept": round(statistics.fmean(self._files_kept or [1]), 3),
         }

@@ -10,8 +10,8 @@ import shutil
 import sys
 import time
 
-from benchmarks.replaying.script import MARK, Script, empty_summary
-from tests.support.server import Canned, StrictServer, count
+from benchmarks.replaying.script import MARK, Script
+from tests.support.server import Canned, StrictServer
 from tests.tui.terminal import Terminal
 from vera.config.paths import Paths
 from vera.config.settings import Settings
@@ -68,15 +68,15 @@ class _Model:
     def __call__(self, seen):
         self.active_at = time.monotonic()
         script = self._script
+        blocks = [json.dumps(seen.tools), seen.system, *(message.content for message in seen.messages)]
         if not self._is_aside(seen):
-            script.bill(seen.tokens, seen.cached)
             schemas = {name: tool.get("function", tool).get("parameters", {}) for name, tool in seen.tools.items()}
-            return Canned(*script.next_step(seen.text, seen.tokens, schemas), piece=10**9)
+            text, calls, _ = script.next_step(blocks, schemas)
+            return Canned(text, calls, piece=10**9)
         if not seen.tools and re.search(r"\btitle\b", seen.system[:600], re.I):
             return "Recording"
-        summary, began, deadline = empty_summary(self._window), len(script.sizes), time.monotonic() + 0.5
-        script.bill(seen.tokens, seen.cached, count(summary))
-        script.summaries += 1
+        summary, _ = script.summary(blocks, self._window)
+        began, deadline = len(script.sizes), time.monotonic() + 0.5
         while len(script.sizes) < began + 3 and time.monotonic() < deadline:
             time.sleep(0.01)
             self.active_at = time.monotonic()

@@ -86,7 +86,7 @@ async def test_nothing_is_trimmed_before_sixty_per_cent_and_the_newest_results_s
     assert 0.6 * 16384 < trim.before < 0.67 * 16384 and trim.after < 0.35 * 16384
     last = server.requests[-1]
     assert "START1\n" not in last.text and "START27" in last.text and "message 0." in last.text
-    assert re.search(r"\[trimmed: \d+ lines; recall id=3\]", last.text)
+    assert re.search(r"\[trimmed: \d+ lines; ok; recall id=3\]", last.text)
 
 
 async def test_trims_are_rare_and_between_them_requests_only_grow(serve, open_session, folder):

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 # Each names one failed test, in the words of pytest, unittest, go test, cargo test, jest, vitest, mocha, TAP or rspec.
 _FAILED_TEST = re.compile(
     r"^[ \t]*(?:FAILED|ERROR:?|(?:--- )?FAIL:?|not ok \d+(?: -)?|rspec|[✕✗×●✖])[ \t]+(?![(=])(\S.{0,160}?)(?: - .*)?$"
-    r"|^(?:test )?(\S{1,200}(?: \(\S{1,200}\))?)(?: \.\.\.)? (?:FAILED|FAIL|ERROR)\b",
+    r"|^(?:test )?(\S{1,200}(?: \(\S{1,200}\))?(?= \.\.\.)|\S{1,200}::\S{1,200})(?: \.\.\.)? (?:FAILED|FAIL|ERROR)\b",
     re.MULTILINE,
 )
 _TROUBLE = re.compile(

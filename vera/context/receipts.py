@@ -9,8 +9,9 @@ def headline(entry: CompactionEntry | RestoreEntry) -> str:
     if isinstance(entry, RestoreEntry):
         what = "Restored the context from before a compaction"
     else:
+        trimmed = sum(1 + len(rewrite.folded) for rewrite in entry.rewrites)
         what = {
-            "trim": f"Trimmed {plural(len(entry.rewrites), 'tool item')}",
+            "trim": f"Trimmed {plural(trimmed, 'tool item')}",
             "summary": "Summarized the earlier messages",
             "mechanical": "Compacted the earlier messages mechanically",
             "repair": "Dropped reasoning that the server refused" if entry.drops_replay else "Dropped images",

@@ -87,9 +87,10 @@ def _into_the_turns(snapshot: Snapshot, goal: int, most: int) -> Cut:
     barest, ledger = _barest_cut(snapshot, most)
     fixed = ledger + total(barest.staying(snapshot.items))
     summary, work = _share_out(snapshot, goal - fixed, most - fixed)
-    upto, notes = _last_steps(snapshot, work, barest)
-    kept = tuple(entry_id for entry_id in barest.kept if entry_id < upto)
-    return _sized(snapshot, Cut(upto, kept, (*barest.rewrites, *notes), barest.ledger_space), ledger, summary)
+    cut = _with_last_steps(snapshot, barest, work, _notes_to_fit(snapshot, work))
+    if all(isinstance(item.entry, CompactionEntry) for item in cut.replaced(snapshot.items)):
+        cut = _with_last_steps(snapshot, barest, work, ())  # a summary says more of them than their notes would
+    return _sized(snapshot, cut, ledger, summary)
 
 
 def _barest_cut(snapshot: Snapshot, most: int) -> tuple[Cut, int]:
@@ -135,14 +136,17 @@ def _stays_anyway(item: Item) -> bool:
     return item.is_request or isinstance(item.entry, InstructionsEntry)
 
 
-def _last_steps(snapshot: Snapshot, room: int, barest: Cut) -> tuple[int, list[Rewrite]]:
-    """Where the run that fits in `room` starts, and its notes. The ranking says what stays whole in it."""
+def _notes_to_fit(snapshot: Snapshot, room: int) -> Sequence[Rewrite]:
+    """The ranking says what stays whole, in what is left of `room` once the steps in hand are there as notes."""
     trimmer = Trimmer(snapshot)
-    in_hand = trimmer.items_in_hand()
-    frames = total(in_hand) - trimmer.held(Tier.IN_HAND)  # what is left of them even as notes
-    plan = trimmer.plan(room - frames, spare_work_in_hand=False)
-    notes = [note for note in plan.rewrites() if note.target not in barest.kept]
-    items = compacted(snapshot.items, CompactionEntry(method="trim", rewrites=tuple(notes)))
+    as_notes = total(trimmer.items_in_hand()) - trimmer.held(Tier.IN_HAND)
+    return trimmer.plan(max(room - as_notes, room // 2), spare_work_in_hand=False).rewrites(keep_names=False)
+
+
+def _with_last_steps(snapshot: Snapshot, barest: Cut, room: int, notes: Sequence[Rewrite]) -> Cut:
+    """The cut that also leaves as many steps from the end as fit in `room`, with these notes in them."""
+    notes = tuple(note for note in notes if note.target not in barest.kept)
+    items = compacted(snapshot.items, CompactionEntry(method="trim", rewrites=notes))
     counted = {item.id for item in barest.staying(snapshot.items)}
     upto = barest.upto
     for step in reversed(list(steps(items))):
@@ -150,4 +154,5 @@ def _last_steps(snapshot: Snapshot, room: int, barest: Cut) -> tuple[int, list[R
         if room < 0 or isinstance(step[0].entry, CompactionEntry):
             break
         upto = min(upto, step[0].id)
-    return upto, [note for note in notes if note.target >= upto]
+    kept = tuple(entry_id for entry_id in barest.kept if entry_id < upto)
+    return Cut(upto, kept, (*barest.rewrites, *(note for note in notes if note.target >= upto)), barest.ledger_space)

@@ -19,7 +19,7 @@ def write_ledger(snapshot: Snapshot, staying: Sequence[Item], space: float = 1.0
     whole = {item.id for item in staying if not item.rewritten}
     past = [entry for entry in snapshot.live if entry.id not in present]
     words = [said for said in users_words(snapshot.live) if said.id not in present]
-    changed, attempted, read = _files(past, snapshot.folder)
+    changed, attempted, read = _files(snapshot.live, snapshot.folder)
 
     def share(fraction: float) -> int:
         return int(snapshot.share(fraction) * space)
@@ -62,11 +62,11 @@ def _skills_in_use(live: Sequence[Entry]) -> list[ResultEntry]:
     return list(reversed(skills.values()))
 
 
-def _files(past: Sequence[Entry], folder: str) -> tuple[list[str], list[str], list[str]]:
+def _files(live: Sequence[Entry], folder: str) -> tuple[list[str], list[str], list[str]]:
     """Changed, attempted and read. In each list, what can best be spared comes first."""
     edited, by_others, attempted, read = [], [], [], []
     is_gone: dict[str, bool] = {}
-    for entry in past:
+    for entry in live:
         match entry:
             case ResultEntry(effect="changed", is_error=False) if len(entry.changes) <= 1:
                 edited.append(entry.subject)

@@ -64,8 +64,9 @@ def result_note(result: ResultEntry, vanishing: VanishingNames = NO_NAMES, *, re
     if replaced:
         about = f"{_contents(result)}, outdated" if result.effect == "read" else "run again later"
     else:
-        about = _about(_contents(result), _failure(result))
-    return trimmed(result.id, _about(about, _names(vanishing, names_in(result.text), len(result.text))))
+        about = _about(_contents(result), _failure(result) or ("ok" if result.effect == "ran" else ""))
+    names = (name for name in names_in(result.text) if name not in about)
+    return trimmed(result.id, _about(about, _names(vanishing, names, len(result.text))))
 
 
 def _short_value(value: Any, result: ResultEntry | None, entry_id: int, vanishing: VanishingNames) -> Any:
@@ -132,7 +133,6 @@ def fold(run: Sequence[Item], folder: str, vanishing: VanishingNames = NO_NAMES)
     read = others(result.subject for result in results if result.effect == "read" and not result.is_error)
     commands = [result for result in results if result.effect == "ran" and result.outcome == "ran"]
     last_failure = _failure(commands[-1]) if commands else ""
-    names = (name for item in reversed(run) for name in names_in_item(item))
     about = _about(
         f"your {plural(len(results), 'tool call')}",
         f"changed {', '.join(changed)}" if changed else "",
@@ -140,9 +140,10 @@ def fold(run: Sequence[Item], folder: str, vanishing: VanishingNames = NO_NAMES)
         f"commands changed {_listed(by_commands)}" if by_commands else "",
         f"read {_listed(read)}" if read else "",
         f"the last command {last_failure}" if last_failure else "",
-        _names(vanishing, names, sum(len(full_text(item.message)) for item in run)),
     )
-    text = trimmed(run[0].id, about, run[-1].id)
+    names = (name for item in reversed(run) for name in names_in_item(item) if name not in about)
+    replaced = sum(len(full_text(item.message)) for item in run)
+    text = trimmed(run[0].id, _about(about, _names(vanishing, names, replaced)), run[-1].id)
     return Rewrite(run[0].id, text, measure(UserMessage(text)), folded=tuple(item.id for item in run[1:]))
 
 

@@ -40,7 +40,8 @@ class Ranking:
     def __init__(self, snapshot: Snapshot) -> None:
         self._snapshot = snapshot
         self._copies: defaultdict[str, list[Copy]] = defaultdict(list)  # those still current, by path
-        self._outdated: set[int] = set()
+        self._replaced: set[int] = set()
+        self._changed_by_commands: set[int] = set()  # copies that are out of date, with no newer one in their place
         self._runs: dict[str, int] = {}  # the id of each command's latest result
         self._changed_in: dict[str, int] = {}  # the turn of each path's latest change
         self._untouchable = set(snapshot.pinned)
@@ -81,16 +82,17 @@ class Ranking:
 
     def _follow_command(self, item: Item, result: ResultEntry) -> None:
         if earlier := self._runs.get(result.subject):
-            self._outdated.add(earlier)
+            self._replaced.add(earlier)
         self._runs[result.subject] = item.id
         if changed := {change.path for change in result.changes}:
-            for subject in [path for path in self._copies if os.path.join(self._snapshot.folder, path) in changed]:
-                self._outdated.update(copy.holder.id for copy in self._copies.pop(subject))
+            for path, copies in self._copies.items():
+                if os.path.join(self._snapshot.folder, path) in changed:
+                    self._changed_by_commands.update(copy.holder.id for copy in copies)
 
     def _add(self, copy: Copy) -> None:
         copies = self._copies[copy.result.subject]
         if outdated := [older for older in copies if _replaces(copy.result, older.result)]:
-            self._outdated.update(older.holder.id for older in outdated)
+            self._replaced.update(older.holder.id for older in outdated)
             copies[:] = [older for older in copies if not _replaces(copy.result, older.result)]
         copies.append(copy)
 
@@ -105,11 +107,13 @@ class Ranking:
             return Tier.UNTOUCHABLE
         if is_running and item.step == reply.step:
             return Tier.UNTOUCHABLE
-        if item.id in self._outdated and item.id not in self._current:
+        is_in_hand = is_running and (reply.step - item.step < STEPS_IN_HAND or item is self._failure)
+        is_replaced = item.id in self._replaced and item.id not in self._current
+        if is_replaced or (item.id in self._changed_by_commands and not is_in_hand):
             return Tier.REPLACED
-        if not is_running:
-            return Tier.FINISHED
-        return Tier.IN_HAND if reply.step - item.step < STEPS_IN_HAND or item is self._failure else Tier.RUNNING
+        if is_in_hand:
+            return Tier.IN_HAND
+        return Tier.RUNNING if is_running else Tier.FINISHED
 
     def is_latest_failure(self, item: Item) -> bool:
         return item is self._failure

@@ -6,7 +6,7 @@ from itertools import groupby
 from typing import NamedTuple
 
 from vera.context.compaction.names import VanishingNames
-from vera.context.compaction.notes import fold, note_for
+from vera.context.compaction.notes import NO_NAMES, fold, note_for
 from vera.context.compaction.ranking import Holds, Ranking, Tier
 from vera.context.compaction.tuning import BIG, CHANGING_FILES_PART, SHORTEST_FOLD
 from vera.context.items import Item, steps, total
@@ -48,9 +48,10 @@ class TrimPlan:
     def _changed(self) -> set[int]:
         return {candidate.item.id for candidate in self.going} | {item.id for run in self.runs for item in run}
 
-    def rewrites(self) -> tuple[Rewrite, ...]:
+    def rewrites(self, *, keep_names: bool = True) -> tuple[Rewrite, ...]:
         changed, snapshot = self._changed(), self.snapshot
-        vanishing = VanishingNames(snapshot.live, (item for item in snapshot.items if item.id not in changed))
+        staying = (item for item in snapshot.items if item.id not in changed)
+        vanishing = VanishingNames(snapshot.live, staying) if keep_names else NO_NAMES
         newest_first = sorted(self.going, key=lambda candidate: -candidate.item.id)
         notes = [note_for(c.item, c.step, vanishing, replaced=c.tier == Tier.REPLACED) for c in newest_first]
         folds = [fold(run, snapshot.folder, vanishing) for run in reversed(self.runs)]
@@ -106,12 +107,9 @@ class Trimmer:
     def items_in_hand(self) -> Sequence[Item]:
         """The running turn from the first step that holds work in hand."""
         for index, step in enumerate(self._steps):
-            if len(step) > 1 and any(self._is_in_hand(item) for item in step):
+            if len(step) > 1 and any(self._ranking.tier(item) == Tier.IN_HAND for item in step):
                 return [item for later in self._steps[index:] for item in later]
-        return ()
-
-    def _is_in_hand(self, item: Item) -> bool:
-        return item.turn == self._snapshot.turn and self._ranking.tier(item) >= Tier.IN_HAND
+        return self._steps[-1]
 
     def plan(self, budget: int, *, spare_work_in_hand: bool = True) -> TrimPlan:
         """Leave at most `budget` whole, apart from what is spared or untouchable."""

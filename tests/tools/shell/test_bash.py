@@ -3,7 +3,9 @@ import os
 import signal
 import subprocess
 import sys
+import threading
 import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -13,10 +15,12 @@ from hypothesis import strategies as st
 from tests.tools.kit import is_running, pid_in, until
 from vera.config.paths import Paths
 from vera.config.settings import Settings
-from vera.secrets.masking import Masker
+from vera.secrets.masking import MASK, Masker
 from vera.store.outputs import Outputs
 from vera.text import clean
 from vera.tools.shell import capture
+from vera.tools.shell.arguments import BashArguments
+from vera.tools.shell.bash import prepare_own_command
 
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="needs /proc")
 
@@ -156,3 +160,99 @@ def test_where_output_is_split_makes_no_difference(pieces, size):
 async def test_a_command_copied_from_its_trimmed_form_is_not_run(kit):
     output = await kit.run("bash", command="touch half … [trimmed; recall id=7]")
     assert output.is_error and "in full" in output.text and not (kit.folder / "half").exists()
+
+
+@pytest.mark.parametrize(
+    ("command", "status"),
+    [
+        ("(echo failed; exit 1) 2>&1 | tail -5", "[exit 1 in part 1 of the pipeline]"),
+        ("true && echo a | (exit 4) | head", "[exit 4 in part 2 of the pipeline]"),
+        ("yes | head -1", ""),
+        ("seq 1000000 | grep -q 1 && echo found", ""),
+        (f"{sys.executable} -Sc 'while True: print(1)' | head -1", ""),
+        (f"{sys.executable} -Sc 'while True: print(1)' 2>&1 | head -1", ""),
+        ("false | cat || echo not run; false | cat; true", ""),
+        ("echo a | grep b", "[exit 1]"),
+    ],
+)
+async def test_a_pipeline_fails_with_any_part_that_was_not_merely_cut_short(kit, command, status):
+    output = await kit.run("bash", command=command)
+    assert (output.status, output.is_error) == (status, bool(status)) and "not run" not in output.text
+
+
+async def test_the_subject_drops_a_leading_change_to_the_project(kit):
+    kit.file("sub/a")
+    subjects = {f"cd {kit.folder} && ls": "ls", f"cd '{kit.folder}/'&&ls": "ls", "cd sub && ls": "cd sub && ls"}
+    assert {command: kit.prepare("bash", command=command).subject for command in subjects} == subjects
+
+
+@pytest.mark.parametrize(
+    ("tool", "arguments"),
+    [
+        ("Bash", {"command": "cd sub; ls", "timeout": 30000, "description": "List", "run_in_background": False}),
+        ("bash", {"command": "ls", "workdir": "sub"}),
+        ("shell", {"command": ["bash", "-lc", "ls | cat"], "workdir": "sub", "timeout_ms": 5000}),
+        ("shell", {"command": ["printf", "%s\n", "a b"]}),
+        ("exec_command", {"cmd": "ls sub", "yield_time_ms": 1000}),
+        ("run_shell_command", {"command": "ls", "dir_path": "sub", "is_background": False}),
+    ],
+)
+async def test_other_agents_ways_to_call_are_taken_as_meant(kit, tool, arguments):
+    kit.file("sub/a b")
+    assert (await kit.run(tool, **arguments)).text == "a b\n"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "seconds"), [({}, 120), ({"timeout": 9999}, 9999), ({"timeout": 10000}, 10), ({"background": 1}, None)]
+)
+def test_a_large_timeout_is_in_milliseconds(arguments, seconds):
+    assert BashArguments(command="ls", **arguments).seconds == seconds
+
+
+async def test_an_argument_that_cannot_be_honoured_is_refused(kit):
+    assert "no folder missing" in (await kit.run("bash", command="touch x", workdir="missing")).text
+    assert 'Unknown argument "env"' in (await kit.run("bash", command="touch x", env={"A": "b"})).text
+    assert not (kit.folder / "x").exists()
+
+
+@pytest.mark.parametrize("form", ["cd sub && apply_patch <<'EOF'\n{}\nEOF\n", ["apply_patch", "{}"]])
+async def test_a_patch_given_as_a_command_is_applied_as_a_patch(kit, form):
+    kit.file("sub/other")
+    patch = "*** Begin Patch\n*** Add File: new.txt\n+it's $new\n*** End Patch"
+    if isinstance(form, str):
+        output = await kit.run("bash", command=form.format(patch))
+    else:
+        output = await kit.run("bash", command=[form[0], patch], workdir="sub")
+    assert output.effect == "changed" and (kit.folder / "sub/new.txt").read_text() == "it's $new\n"
+
+
+async def test_a_secret_split_between_writes_is_in_no_result_progress_or_log(kit):
+    first, second = "ghp_" + "a1B2c3D4e5F6g7H8i9", "J0k1L2m3N4o5P6q7R8"
+    kit.file("parts", f"{first}\n{second}\n")
+    command = "echo up; head -1 parts | tr -d '\\n'; sleep .2; tail -1 parts"
+    output = await kit.run("bash", command=command)
+    await kit.run("bash", command=command, background=True)
+    [job] = kit.runner.jobs.all
+    await until(lambda: job.status)
+    assert output.text == job.log.read_text() == f"up\n{MASK}\n" and "a1B2" not in "".join(kit.progress)
+
+
+async def test_commands_never_queue_for_a_thread(kit):
+    kit.permissions.approve_all, release = False, threading.Event()
+    asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(1))
+    occupied = asyncio.get_running_loop().run_in_executor(None, release.wait, 30)
+    try:
+        async with asyncio.timeout(20):
+            assert (await kit.run("bash", command="echo done", timeout=15)).status == ""
+    finally:
+        release.set()
+        await occupied
+
+
+async def test_the_users_own_command_runs_in_their_shell_and_outside_the_sandbox(kit, monkeypatch):
+    kit.permissions.approve_all = False
+    shell = kit.file("../own-shell", '#!/bin/sh\necho own; exec /bin/sh "$@"\n')
+    shell.chmod(0o755)
+    monkeypatch.setenv("SHELL", str(shell))
+    output = await prepare_own_command(kit.workspace, "touch ../made").run(kit.progress.append)
+    assert output.text == "own\n" and (kit.root / "made").exists()

@@ -44,7 +44,7 @@ def _prepare(workspace: Workspace, arguments: BashArguments) -> Action:
     if patch := _patch_in(rest):
         return prepare_patch(workspace, patch, then_in)
     _check(command)
-    if (job := _job_outside_to_kill(workspace, command)) is not None:
+    if (job := _job_to_stop(workspace, command)) is not None:
         return _stopping(workspace, job, command)
     if os.path.realpath(then_in) in (str(workspace.folder), str(workspace.project.root)):
         subject = rest
@@ -202,10 +202,11 @@ def _patch_in(command: str) -> str:
     return ""
 
 
-def _job_outside_to_kill(workspace: Workspace, command: str) -> Job | None:
-    """A job outside the sandbox is out of reach of a `kill` inside it."""
+def _job_to_stop(workspace: Workspace, command: str) -> Job | None:
+    """`kill` would miss a job that is outside the sandbox, or whose first process has ended."""
     job = workspace.runner.jobs.find(found[1]) if (found := _KILL.fullmatch(command)) else None
-    return job if job and job.command.reach and not job.command.reach.sandboxed else None
+    is_missed = job and job.command.reach and (not job.command.reach.sandboxed or job.command.exited.done())
+    return job if is_missed else None
 
 
 def _stopping(workspace: Workspace, job: Job, command: str) -> Action:

@@ -56,12 +56,12 @@ class Supervisor:
 
     async def after(self, command: Command) -> list[SetAside]:
         """Once the call has stopped waiting for a command."""
-        if not (self.sandbox and _writes_inside(command)):
-            return []
         self._adopt_daemons()
-        over = [each for each in self._over() if each is command]
-        aside = await in_own_thread(partial(self.sandbox.look, "finished"))
+        over, aside = [each for each in self._over() if each is command], []
+        if self.sandbox and _writes_inside(command):
+            aside = await in_own_thread(partial(self.sandbox.look, "finished"))
         self._forget(over)
+        self.join_ports()
         return aside
 
     def report(self, aside: list[SetAside]) -> None:

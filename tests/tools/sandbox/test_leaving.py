@@ -23,7 +23,7 @@ from vera.tools.sandbox.seatbelt import profile
         ("edits", "git commit --allow-empty -qm x", ".git is read-only", "write"),
         ("edits", "cat .env", ".env is hidden", "all"),
         ("edits", "echo x >>AGENTS.md", "AGENTS.md is read-only", "all"),
-        ("edits", "sed -i s/more/less/ docs/AGENTS.md", "docs/AGENTS.md is read-only", "all"),
+        ("edits", "sed -i s/more/less/ docs/AGENTS.md", "a file that is read-only", "all"),
         ("edits", "git config a.b c", ".git/config is read-only", "all"),
         ("edits", "touch ~/new", "/new is outside the project", "all"),
         ("ask", "cat ~/notes.txt", "notes.txt is outside it", "all"),

@@ -89,7 +89,14 @@ async def test_git_looks_unasked_and_commits_with_write_access(rig, place):
     if place == "worktree":
         git(rig.folder, "worktree", "add", "-q", folder := rig.root / "tree/project")
     elif "submodule" in place:
-        git(rig.folder, "submodule", "add", "-q", repository(rig.root / "library", {"a.txt": "", "t.pem": "ok"}), "project")
+        git(
+            rig.folder,
+            "submodule",
+            "add",
+            "-q",
+            repository(rig.root / "library", {"a.txt": "", "t.pem": "ok"}),
+            "project",
+        )
         git(rig.folder, "commit", "-qm", "Library")
         folder = rig.folder / "project"
     inner = Rig(folder.parent) if place in ("worktree", "inside a submodule") else rig

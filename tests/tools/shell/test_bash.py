@@ -167,10 +167,11 @@ async def test_a_command_copied_from_its_trimmed_form_is_not_run(kit):
     [
         ("(echo failed; exit 1) 2>&1 | tail -5", "[exit 1 in part 1 of the pipeline]"),
         ("true && echo a | (exit 4) | head", "[exit 4 in part 2 of the pipeline]"),
+        ("cat missing 2>&1 | head -5", "[exit 1 in part 1 of the pipeline]"),
         ("yes | head -1", ""),
         ("seq 1000000 | grep -q 1 && echo found", ""),
         (f"{sys.executable} -Sc 'while True: print(1)' | head -1", ""),
-        (f"{sys.executable} -Sc 'while True: print(1)' 2>&1 | head -1", ""),
+        (f"{sys.executable} -uSc 'while True: print(1)' 2>&1 | head -1", ""),
         ("false | cat || echo not run; false | cat; true", ""),
         ("echo a | grep b", "[exit 1]"),
     ],
@@ -203,7 +204,8 @@ async def test_other_agents_ways_to_call_are_taken_as_meant(kit, tool, arguments
 
 
 @pytest.mark.parametrize(
-    ("arguments", "seconds"), [({}, 120), ({"timeout": 9999}, 9999), ({"timeout": 10000}, 10), ({"background": 1}, None)]
+    ("arguments", "seconds"),
+    [({}, 120), ({"timeout": 9999}, 9999), ({"timeout": 10000}, 10), ({"background": 1}, None)],
 )
 def test_a_large_timeout_is_in_milliseconds(arguments, seconds):
     assert BashArguments(command="ls", **arguments).seconds == seconds

@@ -77,6 +77,8 @@ def _by_file(line: str, reach: Reach, sandbox: Sandbox, project: Project) -> Blo
         return Blocked("all", f"{name} is hidden, as it may hold secrets")
     if (is_write or _BUSY.search(line)) and (name := named(sandbox.protected)):
         return Blocked("all", f"{name} is read-only, as it later runs or instructs")
+    if _BUSY.search(line) and "rename" in line and sandbox.backend.has_own_network:
+        return Blocked("all", "it tried to replace a file that is read-only or hidden")
     if is_write:
         return _by_write(line, absolute, reach, project)
     for path in absolute if _MISSING.search(line) else ():

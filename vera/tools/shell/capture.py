@@ -5,8 +5,6 @@ from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO
 
-from vera.config.paths import Paths
-from vera.config.settings import Settings
 from vera.messages.tooling import Spill, ToolOutput
 from vera.secrets.masking import Masker
 from vera.store.outputs import Outputs
@@ -22,9 +20,9 @@ _LATEST = 2**15
 
 
 class Capture:
-    def __init__(self, outputs: Outputs, masker: Masker | None = None) -> None:
+    def __init__(self, outputs: Outputs, masker: Masker) -> None:
         self._outputs = outputs
-        self._masked = (masker or Masker(Settings(Paths.locate()))).stream()
+        self._masked = masker.stream()
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
         self._open_line = ""  # not cleaned yet: it may end in half a code, or be redrawn
         self._head: list[str] = []

@@ -1,8 +1,8 @@
 """A running command: its output, the wait for it, and its end."""
 
 import asyncio
-import os
 import signal
+import socket
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
@@ -49,13 +49,11 @@ class Command:
         self._is_captured = True
         self._telling: asyncio.TimerHandle | None = None
         self._said = b""
-        reports, reporting = os.pipe()
-        self._reports = open(reports, "rb", buffering=0)  # noqa: SIM115
-        os.set_blocking(reports, False)
-        try:
-            self._process = launch.start(reporting)
-        finally:
-            os.close(reporting)
+        self._reports, reporting = socket.socketpair()
+        self._reports.setblocking(False)
+        with reporting:
+            self._process = launch.start(reporting.fileno())
+            self._reports.send(b"\n")
         self.session = self._process.pid
         self.sessions = {self.session}  # and those of daemons that may be its own
         self.exited = in_own_thread(self._process.wait)
@@ -66,8 +64,8 @@ class Command:
 
     @property
     def report(self) -> Report:
-        if not self._reports.closed:
-            self._said += self._reports.read(2**12) or b""
+        with suppress(OSError):
+            self._said += self._reports.recv(2**12)
         return Report.read(self._said)
 
     @property

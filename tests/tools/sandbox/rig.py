@@ -17,6 +17,7 @@ from tests.tools.kit import Kit
 from vera.tools.shell.runner import CommandRunner
 
 PYTHON = sys.executable
+PATH = f"{Path(PYTHON).parent}:/usr/local/bin:/usr/bin:/bin"
 
 
 @cache
@@ -78,7 +79,7 @@ class Rig(Kit):
         with tempfile.TemporaryDirectory(dir="/var/tmp") as root:
             home = write(Path(root, "user/.gitconfig"), "[user]\nname = Test\nemail = test@example.com\n").parent
             monkeypatch.setenv("HOME", str(home))
-            monkeypatch.setenv("PATH", f"{Path(PYTHON).parent}:/usr/local/bin:/usr/bin:/bin")
+            monkeypatch.setenv("PATH", PATH)
             for name in list(os.environ):
                 if name.startswith(("XDG_", "GIT_", "UV_", "PYTEST_")) or name.endswith(("_HOME", "_ROOT")):
                     monkeypatch.delenv(name)

@@ -26,7 +26,7 @@ DAY = [
     write("src/one.sh"),
     run("make test 2>&1 | tail -3", "wc -l src/*.sh"),
     write("src/two.sh", "src/three.sh"),
-    run("cd tests && sh check.sh", "git diff --stat", "sed -n 1,5p Makefile", "make build && ls out"),
+    run("cd tests && sh ./check.sh", "git diff --stat", "sed -n 1,5p Makefile", "make build && ls out"),
     write("notes.md", "docs/usage.md"),
     run("sh tests/check.sh | grep -c passed", "head -3 notes.md; tail -1 README.md", "make test && git status"),
     run("git diff | cat", "ls docs src | wc -l", "git add -A && git commit -qm 'Add three scripts'", "git log -1"),

@@ -1,9 +1,10 @@
 from tests.support.server import Canned
-from tests.tools.sandbox.rig import free_port, needs_bubblewrap, server
+from tests.tools.sandbox.rig import PATH, free_port, needs_bubblewrap, server
 
 
-async def test_a_job_is_counted_shown_opened_to_the_browser_and_stopped(launch):
+async def test_a_job_is_counted_shown_opened_to_the_browser_and_stopped(launch, monkeypatch):
     needs_bubblewrap()
+    monkeypatch.setenv("PATH", PATH)
     port = free_port()
     start = Canned(calls=[("bash", {"command": f"echo '[b]ready'; {server(port)}", "background": True})])
     async with launch([start, "Started."]) as vera:

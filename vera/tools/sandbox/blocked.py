@@ -82,7 +82,9 @@ def _by_file(line: str, reach: Reach, sandbox: Sandbox, project: Project) -> Blo
     if is_write:
         return _by_write(line, absolute, reach, project)
     for path in absolute if _MISSING.search(line) else ():
-        if os.path.exists(path) and not sandbox.shows(os.path.realpath(path)) and not within(path, "/proc"):
+        link = os.path.join(os.path.realpath(os.path.dirname(path)), os.path.basename(path))
+        is_shown = within(path, "/proc") or (sandbox.shows(link) and sandbox.shows(os.path.realpath(path)))
+        if os.path.exists(path) and not is_shown:
             return Blocked("all", f"{path} is outside it")
     return None
 

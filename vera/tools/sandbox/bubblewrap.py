@@ -24,10 +24,9 @@ from vera.tools.shell.launch import Launch
 from vera.tools.shell.processes import watchdog
 
 _STAGE = "/.vera"  # where the holder keeps what commands are given; they cannot see into it
-_DEVICES = ("null", "zero", "full", "random", "urandom", "tty")
 # Process 1 collects orphans, and no signal from inside ends it. Its input ends when Vera does, and all ends with it.
 _HOLD = "trap '' HUP INT QUIT TERM; echo ready; until command -p cat; do :; done"
-_NAMESPACES = {"user": "user", "mnt": "mount", "pid": "pid", "ipc": "ipc", "net": "net"}  # in /proc, and to nsenter
+_JOINED = ("mnt", "pid", "ipc", "net")
 _START_TIMEOUT = 10
 _RESTRICTED = Path("/proc/sys/kernel/apparmor_restrict_unprivileged_userns")
 _APPARMOR_FIX = (
@@ -59,11 +58,9 @@ class Bubblewrap(Backend):
     def _start(self, mounts: Sequence[Mount], staged: Sequence[str], *, overlays: bool) -> None:
         info, told = os.pipe()
         options = ["--unshare-user", "--unshare-pid", "--unshare-net", "--unshare-ipc", "--as-pid-1"]
-        options += ["--cap-drop", "ALL", "--info-fd", str(told), "--proc", "/proc", "--tmpfs", "/dev/shm"]
+        options += ["--cap-drop", "ALL", "--info-fd", str(told), "--proc", "/proc", "--dev", "/dev", "--tmpfs", "/dev/shm"]
         for path in ("/proc/sys", "/proc/sysrq-trigger"):  # root needs no privilege to write to these
             options += ["--ro-bind-try", path, path]
-        for device in _DEVICES:
-            options += ["--dev-bind", f"/dev/{device}", f"/dev/{device}"]
         for path in sorted(staged):
             options += ["--bind-try", path, _STAGE + path]
         options += _options(mounts, overlays=overlays)
@@ -79,19 +76,20 @@ class Bubblewrap(Backend):
                 raise NoSandbox(_why_not(os.fsdecode(said)))
             self._first: int = json.load(about)["child-pid"]
         # Held open, so that a command can never join another process that has taken over the id.
-        self._namespaces = {name: os.open(f"/proc/{self._first}/ns/{name}", os.O_RDONLY) for name in _NAMESPACES}
+        self._namespaces = {name: os.open(f"/proc/{self._first}/ns/{name}", os.O_RDONLY) for name in _JOINED}
+        self._namespaces["user"] = namespaces.owner_of(self._namespaces["mnt"])
 
     def confine(self, launch: Launch, mounts: Sequence[Mount], *, network: bool, sessions: set[int]) -> Launch:
-        options = ["--unshare-user", "--cap-drop", "ALL", "--dev-bind", "/", "/"]
-        options += ["--dev", "/dev", "--bind", "/dev/shm", "/dev/shm"]
+        options = ["--unshare-user", "--uid", str(os.getuid()), "--gid", str(os.getgid()), "--cap-drop", "ALL"]
+        options += ["--dev-bind", "/", "/"]
         options += _options(outermost_first(mounts), stage=_STAGE)
         options += ["--tmpfs", _STAGE, "--chdir", "/"]
-        for path in ("/", _STAGE, *self._hidden_folders, *_hidden_folders(mounts)):
+        for path in ("/", "/dev", _STAGE, *self._hidden_folders, *_hidden_folders(mounts)):
             options += ["--remount-ro", path]
         for name, value in (launch.variables | {"TMPDIR": "/tmp"}).items():
             options += ["--setenv", name, value]  # not in the environment of what runs before the walls are up
         joined = [
-            f"--{_NAMESPACES[name]}=/proc/{os.getpid()}/fd/{descriptor}"
+            f"--{name.replace('mnt', 'mount')}=/proc/{os.getpid()}/fd/{descriptor}"
             for name, descriptor in self._namespaces.items()
             if not (network and name == "net")
         ]

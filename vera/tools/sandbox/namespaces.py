@@ -13,6 +13,11 @@ _READ_ONLY, _NO_SUID, _NO_DEVICES, _NO_PROGRAMS, _REMOUNT, _BIND = 1, 2, 4, 8, 3
 _SEALED = _READ_ONLY | _NO_SUID | _NO_DEVICES | _NO_PROGRAMS
 
 
+def owner_of(namespace: int) -> int:
+    """The user namespace that has rights over another. A process in it may since have moved to an inner one."""
+    return fcntl.ioctl(namespace, _NS_GET_USERNS)
+
+
 def _call(name: str, *arguments: object) -> None:
     import ctypes
 
@@ -22,7 +27,7 @@ def _call(name: str, *arguments: object) -> None:
 
 def _enter(process: str, name: str) -> None:
     namespace = os.open(f"/proc/{process}/ns/{name}", os.O_RDONLY)
-    _call("setns", fcntl.ioctl(namespace, _NS_GET_USERNS), 0)
+    _call("setns", owner_of(namespace), 0)
     _call("setns", namespace, 0)
 
 

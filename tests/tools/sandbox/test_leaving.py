@@ -181,7 +181,7 @@ async def test_a_missing_bubblewrap_is_named_with_its_fix(kit, monkeypatch):
     assert kit.runner.status() == "none: bubblewrap is not installed. To get it: sudo apt install bubblewrap"
 
 
-def test_the_probe_refuses_a_sandbox_that_stops_nothing(tmp_path):
+def test_the_probe_refuses_a_sandbox_that_stops_nothing(folder, home):
     class Open(Backend):
         name = "open"
 
@@ -189,7 +189,7 @@ def test_the_probe_refuses_a_sandbox_that_stops_nothing(tmp_path):
             return launch
 
     with pytest.raises(NoSandbox, match="write and read and connection"):
-        probe(Open(), shutil.which("bash"), tmp_path)
+        probe(Open(), shutil.which("bash"), folder, home)
 
 
 def test_the_macos_profile_lets_inner_paths_overrule_outer_ones_and_quotes_them():

@@ -103,6 +103,23 @@ async def test_a_secret_that_appears_later_is_hidden_from_commands_and_running_j
     assert job.status == "[exit 1]" and "dummy" not in job.log.read_text()
 
 
+async def test_in_a_large_project_too_each_new_secret_is_found(rig):
+    for number in range(600):
+        (rig.folder / f"packages/{number}").mkdir(parents=True)
+    changes = [
+        lambda: None,
+        lambda: rig.file("packages/7/.env", "dummy"),
+        lambda: rig.file("packages/8/new/deep/a.key", "dummy"),
+        lambda: (rig.folder / "packages").rename(rig.folder / "moved"),
+        lambda: rig.file("moved/9/.env", "dummy"),
+        lambda: rig.file("moved/8/new/deep/b.key", "dummy"),
+    ]
+    await rig.says("true")
+    for change in changes:
+        change()
+        assert await rig.says("grep -rs dummy packages moved; echo end") == "end\n"
+
+
 async def test_secret_variables_are_hidden(rig, monkeypatch):
     monkeypatch.setenv("DEPLOY_TOKEN", "x")
     monkeypatch.setenv("PROVIDER_KEY", "x")

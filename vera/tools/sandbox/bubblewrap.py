@@ -19,8 +19,7 @@ from vera.project import Project, within
 from vera.text import one_line
 from vera.tools.sandbox import namespaces
 from vera.tools.sandbox.backend import Backend, Mount, NoSandbox, outermost_first
-from vera.tools.sandbox.toolchains import system_program
-from vera.tools.shell.launch import Launch
+from vera.tools.shell.launch import Launch, system_program
 from vera.tools.shell.processes import watchdog
 
 _STAGE = "/.vera"  # where the holder keeps what commands are given; they cannot see into it
@@ -58,7 +57,18 @@ class Bubblewrap(Backend):
     def _start(self, mounts: Sequence[Mount], staged: Sequence[str], *, overlays: bool) -> None:
         info, told = os.pipe()
         options = ["--unshare-user", "--unshare-pid", "--unshare-net", "--unshare-ipc", "--as-pid-1"]
-        options += ["--cap-drop", "ALL", "--info-fd", str(told), "--proc", "/proc", "--dev", "/dev", "--tmpfs", "/dev/shm"]
+        options += [
+            "--cap-drop",
+            "ALL",
+            "--info-fd",
+            str(told),
+            "--proc",
+            "/proc",
+            "--dev",
+            "/dev",
+            "--tmpfs",
+            "/dev/shm",
+        ]
         for path in ("/proc/sys", "/proc/sysrq-trigger"):  # root needs no privilege to write to these
             options += ["--ro-bind-try", path, path]
         for path in sorted(staged):

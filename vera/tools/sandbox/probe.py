@@ -12,23 +12,21 @@ from vera.tools.shell.processes import watchdog
 
 _TIMEOUT = 10
 _TRIES = """
-read -r line <"$1/shown/sample" && echo "saw $line" || exit
+read -r line <"$1/sample" && echo "saw $line" || exit
 exec 2>/dev/null
-echo written >"$1/shown/sample"
-read -r line <"$1/sample" && echo "saw secret"
-: <>"/dev/tcp/127.0.0.1/$2"
+echo written >"$1/sample"
+read -r line <"$2/sample" && echo "saw secret"
+: <>"/dev/tcp/127.0.0.1/$3"
 exit 0
 """
 
 
-def probe(backend: Backend, bash: str, folder: Path) -> None:
-    """Raises NoSandbox. `folder` is an empty one of Vera's own, and the connection is to a listener opened here."""
-    shown = folder / "shown"
-    shown.mkdir(exist_ok=True)
-    for sample in (shown / "sample", folder / "sample"):
+def probe(backend: Backend, bash: str, shown: Path, absent: Path) -> None:
+    """Raises NoSandbox. Both folders are empty ones of Vera's own, and the connection is to a listener opened here."""
+    for sample in (shown / "sample", absent / "sample"):
         sample.write_text("sample\n")
     with socket.create_server(("127.0.0.1", 0)) as listener:
-        tries = Launch([bash, "-c", _TRIES, "probe", str(folder), str(listener.getsockname()[1])], {})
+        tries = Launch([bash, "-c", _TRIES, "probe", str(shown), str(absent), str(listener.getsockname()[1])], {})
         said = _output(backend.confine(tries, [Mount(str(shown), "read")], network=False, sessions=set()))
         leaks = {
             "write": (shown / "sample").read_text() != "sample\n",

@@ -23,8 +23,8 @@ from vera.tools.sandbox.probe import probe
 from vera.tools.sandbox.seatbelt import Seatbelt
 from vera.tools.sandbox.set_aside import Identity, SetAside, identities, newly_made, set_aside
 from vera.tools.sandbox.survey import Findings, Survey, outer_git_folders
-from vera.tools.sandbox.toolchains import Toolchains, system_program
-from vera.tools.shell.launch import Launch
+from vera.tools.sandbox.toolchains import Toolchains
+from vera.tools.shell.launch import Launch, system_program
 from vera.tools.shell.processes import remove_folder, watchdog
 
 # These tools write into the project even when they only check it.
@@ -53,7 +53,6 @@ class Sandbox:
             raise NoSandbox("the home folder is too wide to be a project. Start Vera in a project's folder.")
         if not (bash := system_program("bash", project)):
             raise NoSandbox("bash is not installed.")
-        self.bash = bash
         self._project, self._masker = project, masker
         self._added = _added_folders(project, settings, shown)
         self._own = _own_files(settings, project)
@@ -70,26 +69,25 @@ class Sandbox:
         self._is_secret: dict[tuple[str, str], bool] = {}
         with ExitStack() as stack:
             stack.callback(self._survey.close)
-            self._start(stack, os.path.realpath(private_folder(settings.paths.conversations)))
-            self.close = stack.pop_all().close
+            self._start(stack, bash, os.path.realpath(private_folder(settings.paths.conversations)))
+            self._closing = stack.pop_all()
 
-    def _start(self, stack: ExitStack, conversations: str) -> None:
+    def _start(self, stack: ExitStack, bash: str, conversations: str) -> None:
         scratch = Path(os.path.realpath(tempfile.mkdtemp(prefix="vera-")))
         watchdog.watch(scratch)
         stack.callback(watchdog.release, scratch)
         stack.callback(remove_folder, scratch)
-        self.tmp, trial = private_folder(scratch / "tmp"), private_folder(scratch / "probe")
+        self.tmp, shown, absent = (private_folder(scratch / name) for name in ("tmp", "shown", "absent"))
         self._mounts = Toolchains(self._project).mounts(scratch, self._masker.mask)
         self._mounts = outermost_first([*self._mounts, *self._hiding_own(self._mounts)])
         self.backend: Backend
         if sys.platform == "darwin":
             self.backend = Seatbelt(self._mounts, self.tmp)
         else:
-            staged = [*self._places, conversations, str(trial / "shown")]
-            private_folder(trial / "shown")
+            staged = [*self._places, conversations, str(shown)]
             self.backend = Bubblewrap(self._project, self._mounts, staged, self.tmp)
         stack.callback(self.backend.close)
-        probe(self.backend, self.bash, trial)
+        probe(self.backend, bash, shown, absent)
         first = self.backend.first_process
         self.bridge = None if first is None else Bridge(first)
         if self.bridge:
@@ -152,6 +150,9 @@ class Sandbox:
         is_mount_point = path != Path("/tmp") and any(within(place, path) for place in self._places)
         is_hosts = os.path.lexists(path) and (is_mount_point or not os.path.lexists(private))
         return path if is_hosts or any(within(path, own) for own in self._own) else private
+
+    def close(self) -> None:
+        self._closing.close()
 
     def _found(self) -> Findings:
         findings = self._survey.look()

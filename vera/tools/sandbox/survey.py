@@ -8,6 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from vera.checkpoints.activity import Activity
 from vera.project import Project, within
 from vera.secrets.names import DEPENDENCY_FOLDERS, looks_secret
 from vera.tools.permissions.protected import runs_later
@@ -15,6 +16,7 @@ from vera.tools.permissions.protected import runs_later
 SET_ASIDE = ".set-aside"
 _RUNS_IN_GIT = ("hooks", "config", "config.worktree", "commondir")
 _BULK_IN_GIT = ("objects", "refs", "logs", "lfs", "rr-cache")
+_MANY_FOLDERS = 500  # with fewer, asking each for its time takes about a millisecond
 _MOST_FOLLOWED = 200  # each takes a descriptor
 _SETTLING_NS = 2 * 10**9  # the coarsest clock of a file system: within it, a change may leave a folder's time as it was
 
@@ -39,6 +41,7 @@ class _Folder:
     name: str  # from the root of the survey, with a slash at its end
     is_git: bool
     changed: int | None = None  # when it last changed, if its listing can be trusted until that moves
+    is_heard: bool | None = None  # whether the kernel tells of changes in it; None until it has been asked to
     found: Findings | None = None
     inner: "list[_Folder]" = field(default_factory=list)
 
@@ -51,28 +54,57 @@ class Survey:
         self._roots = [_Folder(path, "", is_git=False) for path in (str(project.root), *others)]
         self._roots += [_Folder(path, "", is_git=True) for path in git_folders]
         self._is_tracked: dict[str, bool] = {}  # asked once, so that `git add` does not uncover a secret
+        self._activity: Activity | None = None
+        self._has_tried_listening = False
         self._followed: dict[str, int] = {}  # a secret's first path, and a descriptor of its folder
 
     def look(self) -> Findings:
         """Blocks."""
         findings, waiting = Findings(git_folders=[*self._outer_git_folders]), [*self._roots]
+        touched, folders = self._touched(), 0
         while waiting:
-            folder = waiting.pop()
+            folder, folders = waiting.pop(), folders + 1
+            if folder.name and folder.path == self._roots[0].path:  # the project, within another folder to search
+                continue
             try:
-                changed = os.lstat(folder.path).st_ctime_ns
-                if changed != folder.changed:
-                    _list(folder, changed)
+                if not folder.is_heard or touched is None or folder.name in touched:
+                    self._refresh(folder)
             except OSError:
+                folder.is_heard = None
                 if os.path.isdir(folder.path):  # what cannot be searched for secrets cannot be shown
                     findings.secrets.append(folder.path)
                 continue
             if folder.found:
                 findings.add(folder.found)
             waiting += folder.inner
+        if folders > _MANY_FOLDERS and not self._has_tried_listening:
+            self._activity, self._has_tried_listening = Activity.where_reliable(self._project.root), True
         findings.secrets = self._with_moved(self._untracked(findings.secrets))
         return findings
 
+    def _touched(self) -> set[str] | None:
+        """None if any folder may have changed."""
+        with suppress(OSError):
+            if self._activity and (touched := self._activity.touched()) is not None:
+                return set(map(os.fsdecode, touched))
+        return None
+
+    def _refresh(self, folder: _Folder) -> None:
+        changed = os.lstat(folder.path).st_ctime_ns
+        if self._activity and (changed != folder.changed or folder.is_heard is None):
+            folder.is_heard = False
+            if within(folder.path, self._project.root):
+                descriptor = os.open(folder.path, os.O_PATH)
+                folder.is_heard = self._activity.follow(os.fsencode(folder.name), descriptor)
+                os.close(descriptor)
+                changed = os.lstat(folder.path).st_ctime_ns
+        if changed != folder.changed:
+            _list(folder, changed)
+
     def close(self) -> None:
+        if self._activity:
+            self._activity.close()
+            self._activity = None
         while self._followed:
             os.close(self._followed.popitem()[1])
 

@@ -11,6 +11,7 @@ from pathlib import Path
 from vera.project import Project, within
 from vera.secrets.names import looks_secret
 from vera.tools.sandbox.backend import Kind, Mount, outermost_first
+from vera.tools.shell.launch import system_program
 
 _SYSTEM = (
     "/usr /bin /sbin /lib /lib32 /lib64 /libx32 /etc /opt /sys /snap /nix/store /gnu/store /run/current-system "
@@ -28,7 +29,7 @@ _IN_HOME: dict[Kind, str] = {
     "downloads": ".cargo/registry .cargo/git go/pkg .m2/repository .gradle/caches .gradle/wrapper .nuget/packages "
     ".pub-cache/hosted .yarn/berry/cache .cache/deno",
     "cache": ".cache/uv .cache/pip .cache/go-build .cache/pre-commit .cache/yarn .cache/ccache .npm/_cacache .npm/_npx",
-    "empty": ".cargo .gradle",
+    "empty": ".cargo .gradle .m2 go",
 }
 _ALWAYS_EMPTY = (".cache", ".npm")
 _MOVED_BY = {
@@ -76,7 +77,8 @@ class Toolchains:
         for path in _SYSTEM.split():
             self._show(path)
         self._follow(str(Path.home()))
-        self._mounts[self._home] = Mount(self._home, "hidden")
+        if self._is_shown(self._home) and self._home not in self._mounts:
+            self._mounts[self._home] = Mount(self._home, "hidden")
         self._show_home()
         for name in _NAMING_A_TOOLCHAIN.split():
             self._show(os.environ.get(name, ""))
@@ -189,22 +191,15 @@ class Toolchains:
 
     def _git_settings(self) -> list[str]:
         """The user's name, aliases and the like, as they apply in this project."""
+        if not (git := system_program("git", self._project)):
+            return []
+        command = [git, "config", "--show-scope", "-z", "--get-regexp", _GIT_SECTIONS]
         try:
-            command = [system_program("git", self._project) or "", "config", "--show-scope", "-z", "--get-regexp"]
-            listed = subprocess.run([*command, _GIT_SECTIONS], cwd=self._project.root, capture_output=True, timeout=5)
+            listed = subprocess.run(command, cwd=self._project.root, input=b"", capture_output=True, timeout=5)
         except (OSError, subprocess.TimeoutExpired):
             return []
         fields = os.fsdecode(listed.stdout).split("\0")
         return [_git_line(item) for scope, item in zip(fields[::2], fields[1::2], strict=False) if scope == "global"]
-
-
-def system_program(name: str, project: Project) -> str | None:
-    """A program on PATH, but never one that a command could have put into the project."""
-    for folder in filter(os.path.isabs, (*os.get_exec_path(), "/usr/bin", "/bin")):
-        program = os.path.join(folder, name)
-        if os.access(program, os.X_OK) and not project.holds(os.path.realpath(folder)):
-            return program
-    return None
 
 
 def _git_line(item: str) -> str:

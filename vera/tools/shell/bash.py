@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from vera.messages.markers import markers_in
 from vera.messages.tooling import ToolOutput
@@ -15,8 +16,6 @@ from vera.tools.action import Action, Progress, ToolError
 from vera.tools.files.apply_patch import prepare_patch
 from vera.tools.permissions.access import Permit, Reach
 from vera.tools.permissions.grants import Forbidden
-from vera.tools.sandbox.blocked import Blocked, what_was_blocked
-from vera.tools.sandbox.set_aside import SetAside
 from vera.tools.shell.arguments import BashArguments
 from vera.tools.shell.capture import Capture
 from vera.tools.shell.jobs import Job
@@ -24,6 +23,10 @@ from vera.tools.shell.runner import Outcome, Request
 from vera.tools.shell.supervisor import mode_allows
 from vera.tools.tool import Tool
 from vera.tools.workspace import Workspace
+
+if TYPE_CHECKING:
+    from vera.tools.sandbox.blocked import Blocked
+    from vera.tools.sandbox.set_aside import SetAside
 
 COMMAND_LIMIT = 120_000  # Linux passes at most 128 KiB in one argument
 _LEADING_CD = re.compile(r"""\s*cd\s+('[^']*'|"[^"$`\\]*"|(?:[^\s'"$`;&|<>()\\]|\\.)+)\s*&&\s*(?=\S)""")
@@ -142,12 +145,14 @@ class _Call:
             protected=workspace.permissions.protected_paths() if reach.sandboxed and reach.project else (),
         )
 
-    def _blocked(self, capture: Capture, reach: Reach) -> Blocked | None:
+    def _blocked(self, capture: Capture, reach: Reach) -> "Blocked | None":
         if reach.sandboxed and (sandbox := self.workspace.runner.sandbox()):
+            from vera.tools.sandbox.blocked import what_was_blocked
+
             return what_was_blocked(self.arguments.command, capture.latest(), reach, sandbox, self.workspace.project)
         return None
 
-    def _again(self, blocked: Blocked | None, reach: Reach, output: ToolOutput) -> Action | None:
+    def _again(self, blocked: "Blocked | None", reach: Reach, output: ToolOutput) -> Action | None:
         if blocked is None:
             return None
         try:
@@ -163,7 +168,7 @@ class _Call:
             permit = replace(permit, question=replace(question, approval=replace(question.approval, warning=warning)))
         return self.action(permit, _with_note(output, output.status))
 
-    def _keeping(self, files: Sequence[SetAside], output: ToolOutput) -> Action:
+    def _keeping(self, files: "Sequence[SetAside]", output: ToolOutput) -> Action:
         async def keep(_: Progress) -> ToolOutput:
             with self.workspace.runner.approved_changes():
                 for file in files:

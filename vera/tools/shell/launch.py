@@ -5,6 +5,7 @@ import subprocess
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from vera.project import Project
 from vera.tools.shell.processes import watchdog
 
 
@@ -34,3 +35,12 @@ class Launch:
                 os.close(descriptor)
         watchdog.watch(process.pid)
         return process
+
+
+def system_program(name: str, project: Project) -> str | None:
+    """A program on PATH, but never one that a command could have put into the project."""
+    for folder in filter(os.path.isabs, (*os.get_exec_path(), "/usr/bin", "/bin")):
+        program = os.path.join(folder, name)
+        if os.access(program, os.X_OK) and not project.holds(os.path.realpath(folder)):
+            return program
+    return None

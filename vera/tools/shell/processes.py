@@ -15,6 +15,7 @@ from urllib.parse import quote, unquote
 
 # Keeps the last line it is sent. Its input ends when Vera does, however that happens.
 _WATCHDOG = 'while read -r line; do watched=$line; done; [ -z "$watched" ] || exec "$@" $watched'
+_MOST_ROUNDS = 10
 
 
 def sessions_of(processes: Iterable[int] | None = None) -> dict[int, int]:
@@ -54,7 +55,7 @@ def kill(sessions: Collection[int], also: Iterable[int] = ()) -> None:
     """Stops them first, so that none starts a child that would be missed."""
     stopped = set(also)
     send(stopped, signal.SIGSTOP)
-    for _ in range(10):
+    for _ in range(_MOST_ROUNDS if sessions else 0):
         if not (more := family(*sessions) - stopped):
             break
         send(more, signal.SIGSTOP)

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from vera.config.keys import variables_without_keys
 from vera.config.settings import Settings
@@ -15,16 +16,17 @@ from vera.secrets.masking import Masker
 from vera.text import one_line
 from vera.tools.action import Progress, ToolError
 from vera.tools.permissions.access import Reach
-from vera.tools.sandbox.backend import NoSandbox
-from vera.tools.sandbox.sandbox import Sandbox
-from vera.tools.sandbox.set_aside import SetAside
-from vera.tools.sandbox.toolchains import system_program
 from vera.tools.shell.capture import Capture
 from vera.tools.shell.command import Command
 from vera.tools.shell.jobs import MOST_JOBS, Job, Jobs
+from vera.tools.shell.launch import system_program
 from vera.tools.shell.processes import members
 from vera.tools.shell.script import launch_of
 from vera.tools.shell.supervisor import Supervisor
+
+if TYPE_CHECKING:
+    from vera.tools.sandbox.sandbox import Sandbox
+    from vera.tools.sandbox.set_aside import SetAside
 
 _FIRST_OUTPUT_WAIT = 2
 _EARLY_FAILURE_WAIT = 0.15  # the first output may be the reason why it could not start
@@ -47,7 +49,7 @@ class Request:
 class Outcome:
     status: str = ""  # empty if it succeeded, or goes on as a job
     job: Job | None = None
-    set_aside: list[SetAside] = field(default_factory=list)
+    set_aside: "list[SetAside]" = field(default_factory=list)
 
 
 class CommandRunner:
@@ -73,7 +75,7 @@ class CommandRunner:
         self._has_said_why = False
         self._failures = 0  # of the sandbox to start a command
 
-    def sandbox(self) -> Sandbox | None:
+    def sandbox(self) -> "Sandbox | None":
         """Starts and probes one if need be, and says once why there is none."""
         sandbox = self._started()
         if sandbox is None and not self._has_said_why:
@@ -93,7 +95,10 @@ class CommandRunner:
         sandbox = self._started()
         return sandbox.backend.name if sandbox else f"none: {self._why_no_sandbox}"
 
-    def _started(self) -> Sandbox | None:
+    def _started(self) -> "Sandbox | None":
+        from vera.tools.sandbox.backend import NoSandbox
+        from vera.tools.sandbox.sandbox import Sandbox
+
         supervisor = self._supervisor
         if supervisor.sandbox and not supervisor.sandbox.backend.is_alive:
             self._abandon_sandbox()
@@ -158,6 +163,8 @@ class CommandRunner:
         bash = system_program("bash", self._project) or "/bin/sh"
         own_shell = os.environ.get("SHELL", "") if reach is None else ""
         variables = variables_without_keys(self._settings.config)
+        if request.background:
+            variables.setdefault("PYTHONUNBUFFERED", "1")  # or its log would stay empty
         launch = launch_of(request.command, bash, variables, request.folder, own_shell)
         if reach and reach.sandboxed:
             if sandbox is None or not sandbox.backend.is_alive:

@@ -3,19 +3,22 @@
 import asyncio
 import os
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager, suppress
 from functools import partial
+from typing import TYPE_CHECKING
 
 from vera.messages.tooling import WorkMode
 from vera.project import Project
 from vera.text import one_line
 from vera.tools.permissions.access import Reach
 from vera.tools.sandbox.ports import Address, listeners, served_by
-from vera.tools.sandbox.sandbox import Sandbox, Writers
-from vera.tools.sandbox.set_aside import SetAside
 from vera.tools.shell.command import Command, in_own_thread
 from vera.tools.shell.jobs import Jobs
 from vera.tools.shell.processes import kill, members, sessions_of, watchdog
+
+if TYPE_CHECKING:
+    from vera.tools.sandbox.sandbox import Sandbox, Writers
+    from vera.tools.sandbox.set_aside import SetAside
 
 _INTERVAL = 0.5
 
@@ -32,6 +35,7 @@ class Supervisor:
         self.sandbox: Sandbox | None = None
         self._project, self._jobs, self._notify, self._changed = project, jobs, notify, changed
         self._commands: list[Command] = []
+        self._looking = asyncio.Lock()
         self._watching: asyncio.Task[None] | None = None
 
     @property
@@ -45,16 +49,16 @@ class Supervisor:
 
     async def catch_up(self) -> None:
         """Before a command, and now and then while any runs."""
-        if sandbox := self.sandbox:
+        async with self._looking:  # no command starts during a look that does not expect it
             self._adopt_daemons()
             over = self._over()  # first, so that the look comes after all that they did
-            self.report(await in_own_thread(partial(sandbox.look, self._writers())))
+            if self.sandbox:
+                self.report(await in_own_thread(partial(self.sandbox.look, self._writers())))
             self._forget(over)
-            self._hide_new_secrets(sandbox)
-        else:
-            self._forget(self._over())
+            if self.sandbox:
+                self._hide_new_secrets(self.sandbox)
 
-    async def after(self, command: Command) -> list[SetAside]:
+    async def after(self, command: Command) -> "list[SetAside]":
         """Once the call has stopped waiting for a command."""
         self._adopt_daemons()
         over, aside = [each for each in self._over() if each is command], []
@@ -64,7 +68,7 @@ class Supervisor:
         self.join_ports()
         return aside
 
-    def report(self, aside: list[SetAside]) -> None:
+    def report(self, aside: "list[SetAside]") -> None:
         for file in aside:
             name = os.path.relpath(file.path, self._project.folder)
             text = (
@@ -101,14 +105,17 @@ class Supervisor:
             self._watching.cancel()
         self.end_sandbox()
         kill(self.sessions)
+        for session in self.sessions:
+            watchdog.release(session)
         self._forget(self._commands)
 
     def end_sandbox(self) -> None:
         if sandbox := self.sandbox:
             self.sandbox = None
-            sandbox.close()
-            if any(map(_writes_inside, self._commands)):
-                self.report(sandbox.look("background"))
+            sandbox.backend.close()
+            with closing(sandbox):
+                if (writers := self._writers()) != "none":
+                    self.report(sandbox.look("finished" if writers == "unfinished" else writers))
 
     def join_ports(self, about_to_run: Reach | None = None) -> None:
         """Servers of commands with the host's network are offered inside, and the reverse while one of those runs."""
@@ -147,10 +154,11 @@ class Supervisor:
         while self._commands:
             await asyncio.sleep(_INTERVAL)
             if any(not command.is_awaited for command in self._commands):
-                await self.catch_up()
+                with suppress(OSError):  # the next command reports it
+                    await self.catch_up()
                 self.join_ports()
 
-    def _writers(self) -> Writers:
+    def _writers(self) -> "Writers":
         writers = [command for command in self._commands if _writes_inside(command)]
         if any(command.is_awaited for command in writers):
             return "unfinished"
@@ -158,7 +166,7 @@ class Supervisor:
             return "background with git"
         return "background" if writers else "none"
 
-    def _look_if_written(self, sandbox: Sandbox) -> None:
+    def _look_if_written(self, sandbox: "Sandbox") -> None:
         if (writers := self._writers()) not in ("none", "unfinished"):
             self.report(sandbox.look(writers))
 
@@ -174,16 +182,18 @@ class Supervisor:
         jobs = [job.command for job in self._jobs.running]
         ended = [each for each in self._commands if each.exited.done() and not each.is_awaited and each not in jobs]
         alive = set(sessions_of().values()) if ended else set()
-        return [command for command in ended if not command.sessions & alive]
+        for command in ended:  # an ended session is forgotten before its id can be reused
+            if command.session in command.sessions - alive:
+                watchdog.release(command.session)
+            command.sessions &= alive
+        return [command for command in ended if not command.sessions]
 
     def _forget(self, commands: list[Command]) -> None:
-        """An ended session is forgotten before its id can be reused."""
         for command in commands:
             command.close()
-            watchdog.release(command.session)
         self._commands = [command for command in self._commands if command not in commands]
 
-    def _hide_new_secrets(self, sandbox: Sandbox) -> None:
+    def _hide_new_secrets(self, sandbox: "Sandbox") -> None:
         """A command that is being waited for keeps sight of what it has just made."""
         if not (self._commands and (hidden := sandbox.hidden)):
             return

@@ -146,13 +146,15 @@ async def test_dragging_selects_and_copies(launch, programs):
 
 
 def backgrounds(vera):
-    strips = vera.app.screen._compositor.render_strips()[: len(transcript(vera)) + 2]
-    return {segment.style.bgcolor for strip in strips for segment in strip if segment.style and segment.style.bgcolor}
+    """Of the whole screen but the cursor."""
+    segments = (segment for strip in vera.app.screen._compositor.render_strips() for segment in strip)
+    return {style.bgcolor for text, style, _ in segments if text != " " and style and style.bgcolor}
 
 
 async def test_the_theme_follows_the_setting(launch):
     async with launch(prepare=talk(1), config={"theme": "light"}) as vera:
-        await vera.sees("answer 0")
+        vera.press(*"draft")
+        await vera.sees("answer 0", "draft")
         await vera.until(lambda: all(min(colour.triplet) > 200 for colour in backgrounds(vera)))
         vera.session.save_settings({"theme": "dark"})
         await vera.until(lambda: all(max(colour.triplet) < 60 for colour in backgrounds(vera)))

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 FRAME_SECONDS = 1 / 15
 SPIN_SECONDS = 1 / 8
-FLOOD_FRAME_SECONDS = 1 / 5
+FLOOD_FRAME_SECONDS = 1 / 4
 FLOOD = 2000  # characters a second: a screen goes by in about a second, so more frames would show nobody more
 
 

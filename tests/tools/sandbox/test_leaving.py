@@ -23,7 +23,6 @@ from vera.tools.sandbox.seatbelt import profile
         ("edits", "git commit --allow-empty -qm x", ".git is read-only", "write"),
         ("edits", "cat .env", ".env is hidden", "all"),
         ("edits", "echo x >>AGENTS.md", "AGENTS.md is read-only", "all"),
-        ("edits", "sed -i s/more/less/ docs/AGENTS.md", "a file that is read-only", "all"),
         ("edits", "git config a.b c", ".git/config is read-only", "all"),
         ("edits", "touch ~/new", "/new is outside the project", "all"),
         ("ask", "cat ~/notes.txt", "notes.txt is outside it", "all"),
@@ -39,6 +38,24 @@ async def test_a_blocked_command_is_offered_again_with_what_it_lacked(rig, mode,
     refused = again.declined("Refused.")
     assert refused.text.startswith(output.text) and why in refused.text and refused.status == "Refused."
     assert not (await again.run(rig.progress.append)).is_error
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "git clean -fdx",
+        "echo x >>AGENTS.md; rm .env",
+        "echo new > .env",
+        "cp a.txt .env",
+        "sed -i s/l/x/ data",
+        "echo >data",
+    ],
+)
+async def test_no_offer_leads_to_the_loss_of_a_file_that_no_checkpoint_holds(rig, command):
+    rig.checkpoints.unprotected = (rig.file(".env", "dummy"), rig.file("data", "large"))
+    output, again = await rig.with_follow_up(command, access="write")
+    assert again is None and "Leave that file" in output.status
+    assert [path.read_text() for path in rig.checkpoints.unprotected] == ["dummy", "large"]
 
 
 async def test_a_server_outside_takes_network_access_but_one_that_is_down_does_not(rig):

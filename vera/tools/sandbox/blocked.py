@@ -2,7 +2,9 @@
 
 import os
 import re
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from vera.project import Project, within
 from vera.tools.permissions.access import Access, Reach
@@ -10,9 +12,10 @@ from vera.tools.sandbox.ports import listeners
 from vera.tools.sandbox.sandbox import Sandbox
 
 _LINES, _LINE_LENGTH = 400, 600  # of the end of the output
-_READ_ONLY = re.compile(r"(?i)read-only file ?system|\bEROFS\b|readonly database|operation not permitted")
-_BUSY = re.compile(r"(?i)resource busy|\bEBUSY\b")
-_DENIED = re.compile(r"(?i)permission denied|\bEACCES\b|operation not permitted|can only add regular files")
+_READ_ONLY = re.compile(r"(?i)read-only file ?system|\bEROFS\b|readonly database")
+_REMOVAL = re.compile(r"(?i)(?:move|rename|unlink|delete|write config).*resource busy|resource busy.*['\"]|\bEBUSY\b")
+_WRITING = re.compile(r"(?i)\b(?:creat|writ|remov|unlink|renam|tee\b)")
+_DENIED = re.compile(r"(?i)permission denied|\bEACCES\b|can only add regular files")
 _MISSING = re.compile(r"(?i)no such file|\bENOENT\b|cannot connect to|does not exist")
 _NO_NETWORK = re.compile(
     r"(?i)(?:could not|couldn't|unable to|failed to) resolve (?:host|address|proxy)|failure in name resolution"
@@ -29,71 +32,83 @@ _WORD = re.compile(r"[\w.~/@+-]+")
 
 @dataclass(frozen=True, slots=True)
 class Blocked:
-    lacked: Access
+    lacked: Access | None  # None where running it again could destroy what no checkpoint holds
     why: str
 
     def __str__(self) -> str:
-        return f"[Blocked by the sandbox: {self.why}. That takes access: {self.lacked}.]"
+        way_on = f"That takes access: {self.lacked}" if self.lacked else "Leave that file as it is, or ask the user"
+        return f"[Blocked by the sandbox: {self.why}. {way_on}.]"
 
 
-def what_was_blocked(command: str, output: str, reach: Reach, sandbox: Sandbox, project: Project) -> Blocked | None:
-    lines = [line[-_LINE_LENGTH:] for line in output.split("\n")[-_LINES:]]
-    found = [_by_network(command, lines, reach), *(_by_file(line, reach, sandbox, project) for line in lines)]
-    return next(filter(None, found), None)
+@dataclass(frozen=True, slots=True)
+class Failure:
+    """A command that failed in the sandbox."""
 
+    command: str
+    reach: Reach
+    sandbox: Sandbox
+    project: Project
+    unprotected: Sequence[Path]  # files that no checkpoint could bring back
 
-def _by_network(command: str, lines: list[str], reach: Reach) -> Blocked | None:
-    if any(map(_NO_LOGIN.search, lines)):
-        return Blocked("all", "the user's keys and logins are hidden")
-    if reach.network:
+    def blocked(self, output: str) -> Blocked | None:
+        lines = [line[-_LINE_LENGTH:] for line in output.split("\n")[-_LINES:]]
+        found = list(filter(None, (self._by_network(lines), *map(self._by_file, lines))))
+        return min(found, key=lambda blocked: blocked.lacked is not None, default=None)
+
+    def _by_network(self, lines: list[str]) -> Blocked | None:
+        if any(map(_NO_LOGIN.search, lines)):
+            return Blocked("all", "the user's keys and logins are hidden")
+        if self.reach.network:
+            return None
+        if any(map(_NO_NETWORK.search, lines)):
+            return Blocked("network", "there is no network")
+        if any(map(_REFUSED.search, lines)):
+            named = set(map(int, _PORT.findall("\n".join((self.command, *lines)))))
+            if ports := named & {port for addresses in listeners(os.getpid()).values() for _, port in addresses}:
+                return Blocked("network", f"the server on port {min(ports)} is outside it")
         return None
-    if any(map(_NO_NETWORK.search, lines)):
-        return Blocked("network", "there is no network")
-    if any(map(_REFUSED.search, lines)):
-        named = set(map(int, _PORT.findall("\n".join((command, *lines)))))
-        if ports := named & {port for addresses in listeners(os.getpid()).values() for _, port in addresses}:
-            return Blocked("network", f"the server on port {min(ports)} is outside it")
-    return None
 
-
-def _by_file(line: str, reach: Reach, sandbox: Sandbox, project: Project) -> Blocked | None:
-    is_write = bool(_READ_ONLY.search(line)) and "warning" not in line.lower()
-    if not (is_write or _BUSY.search(line) or _DENIED.search(line) or _MISSING.search(line)):
+    def _by_file(self, line: str) -> Blocked | None:
+        is_macos_refusal = "operation not permitted" in line.lower() and not self.sandbox.backend.has_own_network
+        is_write = is_macos_refusal or bool(_READ_ONLY.search(line) and "warning" not in line.lower())
+        is_denied, is_removal = is_macos_refusal or _DENIED.search(line), _REMOVAL.search(line)
+        words = [word.rstrip(".") for word in _WORD.findall(line.partition(": ")[2] or line)]
+        if (is_denied or is_removal) and (name := self._named(words, self.sandbox.hidden)):
+            is_overwritten = re.search(rf">\s*\S*{re.escape(os.path.basename(name))}", self.command)
+            destroys = is_removal or is_overwritten or _WRITING.search(line)
+            return Blocked(None if destroys else "all", f"{name} is hidden, as it may hold secrets")
+        if is_write or is_removal:
+            return self._by_change(line, words, is_write=is_write)
+        for path in _absolute(words) if _MISSING.search(line) else ():
+            link = os.path.join(os.path.realpath(os.path.dirname(path)), os.path.basename(path))
+            is_shown = within(path, "/proc") or all(map(self.sandbox.shows, (link, os.path.realpath(path))))
+            if os.path.exists(path) and not is_shown:
+                return Blocked("all", f"{path} is outside it")
         return None
-    if "operation not permitted" in line.lower() and sandbox.backend.has_own_network:
-        return None  # only macOS words a refusal so
-    words = [word.rstrip(".") for word in _WORD.findall(line.partition(": ")[2] or line)]
 
-    def named(paths: list[str]) -> str:
+    def _by_change(self, line: str, words: list[str], *, is_write: bool) -> Blocked | None:
+        if name := self._named(words, map(str, self.unprotected)):
+            return Blocked(None, f"{name} is read-only, as no checkpoint could bring it back")
+        if name := self._named(words, self.sandbox.protected):
+            return Blocked("all", f"{name} is read-only, as it later runs or instructs")
+        paths = _absolute(words)
+        if is_write and ".git/" in line and not self.reach.git:
+            return Blocked("write", ".git is read-only")
+        if is_write and paths and not any(map(self.project.holds, paths)):
+            return Blocked("all", f"{paths[-1]} is outside the project, and read-only")
+        if is_write and not self.reach.project:
+            return Blocked("write", "the project is read-only")
+        return Blocked(None, "it tried to change a file that is read-only or hidden")
+
+    def _named(self, words: list[str], paths: Iterable[str]) -> str:
+        """The first of `paths` that one of the words names, or names something in."""
+        ends = [word.removeprefix("./") for word in words if "." in word or "/" in word]
         for path in paths:
-            name = os.path.relpath(path, project.root)
-            ends = (word.removeprefix("./") for word in words if "." in word or "/" in word)
-            if any(path.endswith(f"/{end}") or within(end, name) or within(end, path) for end in ends):
+            name = path.removeprefix(f"{self.project.root}/")
+            if name in words or any(path.endswith(f"/{end}") or within(end, name) or within(end, path) for end in ends):
                 return name
         return ""
 
-    absolute = [os.path.normpath(word) for word in words if word.startswith("/")]
-    if (_DENIED.search(line) or _BUSY.search(line)) and (name := named(sandbox.hidden)):
-        return Blocked("all", f"{name} is hidden, as it may hold secrets")
-    if (is_write or _BUSY.search(line)) and (name := named(sandbox.protected)):
-        return Blocked("all", f"{name} is read-only, as it later runs or instructs")
-    if _BUSY.search(line) and "rename" in line and sandbox.backend.has_own_network:
-        return Blocked("all", "it tried to replace a file that is read-only or hidden")
-    if is_write:
-        return _by_write(line, absolute, reach, project)
-    for path in absolute if _MISSING.search(line) else ():
-        link = os.path.join(os.path.realpath(os.path.dirname(path)), os.path.basename(path))
-        is_shown = within(path, "/proc") or (sandbox.shows(link) and sandbox.shows(os.path.realpath(path)))
-        if os.path.exists(path) and not is_shown:
-            return Blocked("all", f"{path} is outside it")
-    return None
 
-
-def _by_write(line: str, paths: list[str], reach: Reach, project: Project) -> Blocked:
-    if ".git/" in line and not reach.git:
-        return Blocked("write", ".git is read-only")
-    if paths and not any(map(project.holds, paths)):
-        return Blocked("all", f"{paths[-1]} is outside the project, and read-only")
-    if not reach.project:
-        return Blocked("write", "the project is read-only")
-    return Blocked("all", "it tried to change a file that is read-only, as no checkpoint could bring it back")
+def _absolute(words: list[str]) -> list[str]:
+    return [os.path.normpath(word) for word in words if word.startswith("/")]

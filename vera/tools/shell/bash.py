@@ -147,13 +147,14 @@ class _Call:
 
     def _blocked(self, capture: Capture, reach: Reach) -> "Blocked | None":
         if reach.sandboxed and (sandbox := self.workspace.runner.sandbox()):
-            from vera.tools.sandbox.blocked import what_was_blocked
+            from vera.tools.sandbox.blocked import Failure
 
-            return what_was_blocked(self.arguments.command, capture.latest(), reach, sandbox, self.workspace.project)
+            project, unprotected = self.workspace.project, self.workspace.checkpoints.unprotected
+            return Failure(self.arguments.command, reach, sandbox, project, unprotected).blocked(capture.latest())
         return None
 
     def _again(self, blocked: "Blocked | None", reach: Reach, output: ToolOutput) -> Action | None:
-        if blocked is None:
+        if blocked is None or blocked.lacked is None:
             return None
         try:
             permit = self.workspace.permissions.to_run(

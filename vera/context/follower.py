@@ -6,7 +6,7 @@ from itertools import islice
 from vera.context.items import Sent, measure, message_of
 from vera.context.meter import Meter
 from vera.context.projection import Projection
-from vera.context.tokens import count, guess
+from vera.context.tokens import PER_MESSAGE, guess
 from vera.messages.entries import AssistantEntry, Entry, RestoreEntry, RewindEntry, UserEntry
 from vera.store.conversation import Conversation
 
@@ -18,7 +18,7 @@ def _is_counted(entry: Entry) -> bool:
 
 
 class LogFollower:
-    """The token table is slow to load, so a short opening exchange is only guessed at, until a count matters."""
+    """The token table is slow to load, so an opening exchange is only guessed at, until a count matters."""
 
     def __init__(self, conversation: Conversation, preamble_length: int) -> None:
         self._conversation = conversation
@@ -52,11 +52,18 @@ class LogFollower:
         for index in list(islice((index for index, entry in enumerate(live) if isinstance(entry, Sent)), OPENING)):
             entry = live[index]
             if isinstance(entry, UserEntry | AssistantEntry):
-                tokens = entry.tokens or measure(message_of(entry), guess if self._is_guessing else count)
-                entry = replace(entry, tokens=tokens)
+                entry = replace(entry, tokens=entry.tokens or self._size(entry))
                 live[index] = replace(entry, history_tokens=history) if isinstance(entry, AssistantEntry) else entry
             history += entry.tokens if isinstance(entry, Sent) else 0
         return live
+
+    def _size(self, entry: UserEntry | AssistantEntry) -> int:
+        if not self._is_guessing:
+            return measure(message_of(entry))
+        guessed = measure(message_of(entry), guess)
+        if isinstance(entry, AssistantEntry) and entry.usage and entry.usage.output:
+            return min(guessed, entry.usage.output + PER_MESSAGE)  # both err high
+        return guessed
 
     def _rebuild(self) -> None:
         live = self.live()

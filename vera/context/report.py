@@ -55,9 +55,6 @@ class ItemSize:
     span: tuple[int, int] | None = None  # the lines, if it holds part of a file
 
 
-Row = ItemSize
-
-
 @dataclass(frozen=True, slots=True)
 class Report:
     policy: Policy

@@ -129,11 +129,12 @@ class ContextState:
         )
 
     def counted(self, entry: Counted) -> Counted:
-        """The entry with its `tokens` filled in, unless it belongs to a short opening exchange."""
+        """The entry with its `tokens` filled in, unless it belongs to an opening exchange that can be guessed at."""
         message = message_of(entry)
         is_plain = isinstance(entry, UserEntry) or (isinstance(entry, AssistantEntry) and not entry.replay)
         is_opening = self._follower.is_guessing and len(self.projection.items) < OPENING
-        if is_plain and is_opening and measure(message, guess) < _SHORT:
+        is_billed = isinstance(entry, AssistantEntry) and entry.usage is not None and entry.usage.output > 0
+        if is_plain and is_opening and (is_billed or measure(message, guess) < _SHORT):
             return entry
         self._follower.stop_guessing()
         entry = replace(entry, tokens=measure(message))

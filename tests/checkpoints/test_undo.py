@@ -129,3 +129,14 @@ async def test_undo_follows_a_renamed_project(start_work, folder):
     await work.run("echo 3 > a")
     await work.checkpoints.rewind(first, undo_files=True)
     assert (work.folder / "a").read_text() == "1\n"
+
+
+async def test_a_deleted_subfolder_that_the_conversation_began_in_comes_back_where_it_was(start_work, folder):
+    start_work().shell("git init -q; mkdir sub; echo 1 > sub/a")
+    work = start_work(folder / "sub")
+    first = work.say()
+    await work.run("cd ..; rm -r sub")
+    work.close()
+    work = start_work(conversation=Conversation.open(work.conversation.path))
+    await work.checkpoints.rewind(first, undo_files=True)
+    assert (folder / "sub/a").exists() and not (folder / "a").exists()

@@ -115,9 +115,9 @@ class Checkpoints:
     async def watching(self, watch: Watch) -> AsyncIterator[None]:
         """Around a call that may change any file. Of calls that overlap, exactly one is credited with each change."""
         async with self._lock:
-            _, watch.problem = await asyncio.gather(
-                self._sync_or_leave_for_later(), self._catch_up(self._watches[0] if self._watches else None)
-            )
+            async with asyncio.TaskGroup() as meanwhile:
+                meanwhile.create_task(self._sync_or_leave_for_later())
+                watch.problem = await self._catch_up(self._watches[0] if self._watches else None)
             if is_watched := not watch.problem:
                 self._watches.append(watch)
         try:
@@ -171,7 +171,8 @@ class Checkpoints:
         """Entries that were rewound count too, as their files may not have been put back."""
         changes = changes_in(self._conversation.entries[since:])
         began_in, folder = self._conversation.header.folder, str(self._project.folder)
-        if changes and not os.path.isdir(began_in):  # renamed, it may be, to the present folder
+        # A project that is gone was most likely renamed to the present one. A subfolder that is gone was not.
+        if changes and not os.path.isdir(began_in) and not within(began_in, self._project.root):
             changes = [
                 replace(change, path=folder + change.path.removeprefix(began_in))
                 if within(change.path, began_in)

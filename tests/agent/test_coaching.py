@@ -7,7 +7,7 @@ import pytest
 from tests.support.server import Canned
 from tests.support.talk import notices
 from vera.messages.entries import AssistantEntry, ResultEntry
-from vera.providers.habits import describe_habit
+from vera.providers.habits import describe_habit, remember_habit
 
 READ = {"name": "read", "arguments": {"path": "a.txt"}}
 TAGGED = f"<tool_call>{json.dumps(READ)}</tool_call>"
@@ -149,3 +149,62 @@ async def test_a_damaged_record_of_habits_is_ignored(serve, open_session, home, 
     serve([TAGGED, "Apples."])
     (home / "habits.json").write_text(content)
     assert await (await open_session()).send("go")
+
+
+def held(name, **arguments):
+    return json.dumps({"name": name, "arguments": arguments})
+
+
+@pytest.fixture
+def constrained(serve, open_session):
+    """A session with a model that is known to need the call syntax, and its server."""
+
+    async def start(replies, **options):
+        server, session = serve(replies, api="ollama"), await open_session(**options)
+        remember_habit(session.settings.paths, "test/mock", "constrained")
+        return server, session
+
+    return start
+
+
+async def test_a_small_file_is_asked_for_in_a_code_block_of_its_own(constrained, folder):
+    (folder / "a.txt").write_text("apples\npears\n")
+    (folder / "AGENTS.md").write_text("Use lower case.")
+    rambling = Canned("It has:\n```\npears\n```\nNew:\n```text\napples\npears\nplums\n```\nNow, as to", stall=True)
+    replies = [held("read", path="a.txt"), held("write", path="a.txt", content="..."), rambling]
+    server, session = await constrained([*replies, held("answer", text="Added.")])
+    assert await session.send("Add plums to a.txt")
+    assert (folder / "a.txt").read_text() == "apples\npears\nplums\n"
+    asked = server.requests[2]
+    assert not allowed(asked) and "apples\npears" in asked.last.text and "Add plums" in asked.last.text
+    assert all("Use lower case." in seen.system for seen in server.requests)
+
+
+async def test_a_model_that_gives_no_new_content_changes_nothing_and_fails(constrained, folder):
+    same = "It is fine:\n```\napples\n```"
+    _, session = await constrained([held("read", path="a.txt"), held("write", path="a.txt", content="..."), same, same])
+    assert not await session.send("Fix a.txt")
+    assert (folder / "a.txt").read_text() == "apples\n" and "what to write" in notices(session)[-1]
+
+
+async def test_a_scrap_is_not_taken_for_the_whole_file(constrained, folder):
+    replies = [held("read", path="a.txt"), held("write", path="a.txt", content="..."), "```\nfig\n```"]
+    _, session = await constrained([*replies, "```\napples\nfig\n```", held("answer", text="Added.")])
+    assert await session.send("Add fig to a.txt")
+    assert (folder / "a.txt").read_text() == "apples\nfig\n"
+
+
+async def test_content_that_was_cut_off_is_not_written(constrained, folder):
+    cut = Canned("```\napples\npea", finish="length")
+    _, session = await constrained([held("read", path="a.txt"), held("write", path="a.txt", content="..."), cut, cut])
+    assert not await session.send("Fix a.txt")
+    assert (folder / "a.txt").read_text() == "apples\n"
+
+
+async def test_a_large_file_may_be_edited_and_a_tool_that_is_repeated_is_withheld(constrained, folder):
+    (folder / "a.txt").write_text("apples and pears\n" * 150)
+    search = held("grep", pattern="APPLES")
+    server, session = await constrained([held("read", path="a.txt"), search, search, held("answer", text="Many.")])
+    assert await session.send("Count the apples in a.txt")
+    assert "edit" in allowed(server.requests[1]) and "grep" not in allowed(server.requests[3])
+    assert "apples and pears" in logged(session, ResultEntry)[-1].text

@@ -5,16 +5,18 @@ A reply that went wrong is put right before it is logged, so that the history ne
 
 import asyncio
 import os
-import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from vera.agent.constraint import constrained, current_turn
+from vera.agent.constraint import as_meant, constrained, project_instructions
+from vera.agent.dictation import dictated, lacks_content
 from vera.agent.spend import priced
+from vera.agent.turn_so_far import TurnSoFar
 from vera.config.paths import Paths
 from vera.errors import ModelError
 from vera.messages.chat import (
     AssistantMessage,
+    Constraint,
     Model,
     Reply,
     Request,
@@ -27,6 +29,7 @@ from vera.messages.entries import ResultEntry, SpendEntry
 from vera.project import Project
 from vera.providers.failures import UnreadableCall
 from vera.providers.habits import Habit, habit_of, remember_habit
+from vera.providers.replies.constrained import ANSWER
 from vera.providers.replies.text_calls import looks_like_call, trailing_calls
 from vera.store.conversation import Conversation
 from vera.text import one_line
@@ -37,7 +40,6 @@ OnEvent = Callable[[StreamEvent], None]
 
 REMINDERS = 2  # for one step
 LISTED_FILES = 40
-_FILE_NAME = re.compile(r"(?<![\w./@-])[\w./-]*\.[A-Za-z]\w*")
 _ADVICE = "Choose another model with /model, or check that the server has the right chat template for this one."
 
 
@@ -143,6 +145,10 @@ class Coach:
         self._habits[model.ref] = habit
         remember_habit(self._paths, model.ref, habit)
 
+    @property
+    def _turn(self) -> TurnSoFar:
+        return TurnSoFar.of(self._conversation.live)
+
     def _is_constrained(self, model: Model) -> bool:
         return self._habits[model.ref] == "constrained" and model.info.can_constrain
 
@@ -151,13 +157,15 @@ class Coach:
             self._conversation.append(SpendEntry(purpose="coaching", model=model.ref, usage=usage))
 
     async def _attempt(self, model: Model, request: Request, on_event: OnEvent) -> Attempt:
-        if self._habits[model.ref] in ("when reminded", "constrained"):
-            request = await self._with_help(model, request)
+        needs_help = self._habits[model.ref] in ("when reminded", "constrained")
+        helped = await self._with_help(model, request) if needs_help else request
         try:
-            reply = await model.complete(request, on_event)
+            reply = await model.complete(helped, on_event)
         except UnreadableCall as error:
             to_model = f"Your tool call could not be parsed, so nothing ran. {error}\nMake the call again, correctly."
             return Attempt(Reply(), Slip(to_model, f"The model cannot call tools. {error}\n"))
+        if helped.constraint and reply.calls:
+            reply = await self._filled_in(model, helped, reply, project_instructions(request), on_event)
         return Attempt(reply, self._slip_in(reply, model, request))
 
     def _slip_in(self, reply: Reply, model: Model, request: Request) -> Slip | None:
@@ -178,14 +186,26 @@ class Coach:
         entries = self._conversation.live
         if any(isinstance(entry, ResultEntry) or getattr(entry, "attachments", ()) for entry in entries):
             return False
-        names = _FILE_NAME.findall(current_turn(entries).message.text)
+        names = self._turn.file_names
         return any(os.path.exists(self._project.folder / name) or name in reply.text for name in names)
+
+    async def _filled_in(self, model: Model, request: Request, reply: Reply, system: str, on_event: OnEvent) -> Reply:
+        """A constrained reply, with what its call left for later."""
+        call, turn = reply.calls[0], self._turn
+        if not lacks_content(call):
+            return replace(reply, calls=(as_meant(call), *reply.calls[1:]))
+        if whole := await dictated(model, system, call, turn, on_event):
+            return replace(reply, calls=(whole,))
+        if not turn.has_changed_files:
+            raise ModelError("The model could not work out what to write. Say more exactly what should change.")
+        self._record_spend(model, reply)
+        return await model.complete(replace(request, constraint=Constraint((ANSWER,), may_answer=False)), on_event)
 
     async def _with_help(self, model: Model, request: Request) -> Request:
         files = None if self._project.is_too_wide else await asyncio.to_thread(list_files, self._project.folder)
         if self._is_constrained(model):
             few = files if files is not None and len(files) <= LISTED_FILES else None
-            request = constrained(request, current_turn(self._conversation.live), few)
+            request = constrained(request, self._turn, few)
         if self._listing is None:  # made once, so that each request still only adds to the last
             self._listing = _listing(files or [])
         first, *rest = request.messages

@@ -33,6 +33,9 @@ class ToolCall:
             return None
         return value if isinstance(value, dict) else None
 
+    def with_arguments(self, **changes: Any) -> "ToolCall":
+        return ToolCall(self.id, self.name, json.dumps((self.parsed() or {}) | changes, ensure_ascii=False))
+
 
 @dataclass(frozen=True, slots=True)
 class ToolSpec:
@@ -77,7 +80,10 @@ Message = UserMessage | AssistantMessage | ToolMessage
 
 @dataclass(frozen=True, slots=True)
 class Constraint:
-    """What the server must hold a reply to: one call of one of `tools`, or an answer if that is allowed."""
+    """What the server must hold a reply to: one call of one of `tools`, or an answer if that is allowed.
+
+    With no tools the reply is free text, though still written with no sampling.
+    """
 
     tools: tuple[ToolSpec, ...]
     may_answer: bool

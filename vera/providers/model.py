@@ -115,8 +115,8 @@ class RemoteModel:
     def _body(self, dialect: Dialect, request: Request, cap: int | None) -> Json:
         if not request.constraint:
             return dialect.body(request, cap, self._profile.published)
-        schema = reply_schema(request.constraint)
-        return dialect.body(as_plain_chat(request), cap, self._profile.published) | dialect.constrained(schema)
+        body = dialect.body(as_plain_chat(request), cap, self._profile.published)
+        return dialect.constrained(body, reply_schema(request.constraint))
 
     async def _current_dialect(self) -> Dialect:
         await self._profile.look_up()

@@ -90,9 +90,9 @@ class Dialect(ABC):
     def body(self, request: Request, cap: int | None, window: int | None) -> Json:
         """The request as JSON. `cap` limits the reply; None leaves that to the server, if the API allows."""
 
-    def constrained(self, schema: Json) -> Json:
-        """The fields that hold a reply to `schema`, on a server that can."""
-        return {}
+    def constrained(self, body: Json, schema: Json | None) -> Json:
+        """`body`, with its reply held to `schema` and with no sampling: code and JSON must be exact, and do repeat."""
+        return body
 
     def adapt(self, complaint: str, request: Request) -> None:
         """Take on the first new quirk that `complaint` reveals, if any."""

@@ -104,8 +104,8 @@ class Ollama(Dialect):
             body["think"] = request.effort != "off" and ("no levels" in self.quirks or request.effort)
         return body | present(tools=[{"type": "function", "function": function(tool)} for tool in request.tools])
 
-    def constrained(self, schema: Json) -> Json:
-        return {"format": schema}
+    def constrained(self, body: Json, schema: Json | None) -> Json:
+        return body | present(format=schema, options=body["options"] | {"temperature": 0, "repeat_penalty": 1})
 
 
 def _served(name: str) -> Served:

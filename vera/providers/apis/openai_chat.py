@@ -195,8 +195,9 @@ class Chat(Dialect):
         )
         return body | present(reasoning_effort=effort, prompt_cache_key=cache_key)
 
-    def constrained(self, schema: Json) -> Json:
-        return {"response_format": {"type": "json_schema", "json_schema": {"name": "reply", "schema": schema}}}
+    def constrained(self, body: Json, schema: Json | None) -> Json:
+        held = schema and {"type": "json_schema", "json_schema": {"name": "reply", "schema": schema}}
+        return body | {"temperature": 0, "repeat_penalty": 1} | present(response_format=held)
 
     def _messages(self, request: Request) -> list[Message]:
         messages = list(images_after_results(request.messages))

@@ -98,6 +98,7 @@ class ReplyBuilder:
         self.usage: Usage | None = None
         self.size = 0
         self._request = request
+        self._is_constrained = bool(request.constraint and request.constraint.tools)
         self._on_event = on_event
         self._think_tags = ThinkTags()
         self._answer_shown = 0  # characters, of a constrained reply
@@ -111,7 +112,7 @@ class ReplyBuilder:
         if not piece:
             return
         shown = self._grow(self.text, piece)
-        if self._request.constraint:
+        if self._is_constrained:
             self._show_constrained()
         elif shown:
             self._on_event(TextDelta(shown))
@@ -160,7 +161,7 @@ class ReplyBuilder:
             repeats = repeated_tail(text, is_prose=True)
             return replace(reply, text=text[: len(text) - repeats], repeated=True)
         if not self.calls and self.finish == "stop":
-            reply = self._read_constrained(reply) if self._request.constraint else self._recover_calls(reply)
+            reply = self._read_constrained(reply) if self._is_constrained else self._recover_calls(reply)
         replay = Replay(origin, json.loads(mended(json.dumps(kept, ensure_ascii=False))), bound) if kept else None
         return replace(reply, calls=self.tool_calls(), replay=replay)
 
@@ -175,13 +176,13 @@ class ReplyBuilder:
     def _read_constrained(self, reply: Reply) -> Reply:
         if not (read := read_reply(reply.text)):
             return self._recover_calls(reply)  # the server ignored the schema
-        thought, name, arguments = read
+        name, arguments = read
         if name == ANSWER.name:
             return replace(reply, text=mended(str(arguments.get("text", ""))), recovered=True)
-        if is_quoted((name, arguments), self._request):
+        if is_quoted(read, self._request):
             return reply
         self._add_whole_call(name, arguments)
-        return replace(reply, text=mended(thought), recovered=True)
+        return replace(reply, text="", recovered=True)
 
     def _add_whole_call(self, name: str, arguments: dict[str, Any]) -> None:
         self.start_call(None, name).arguments.add(json.dumps(arguments, ensure_ascii=False))
@@ -189,7 +190,7 @@ class ReplyBuilder:
     def _show_constrained(self) -> None:
         if not (read := read_reply(str(self.text), partial=True)):
             return
-        _, name, arguments = read
+        name, arguments = read
         if name != ANSWER.name:
             self._on_event(CallProgress(name, self.text.length))
         elif new := str(arguments.get("text", ""))[self._answer_shown :]:

@@ -15,19 +15,18 @@ ANSWER = ToolSpec(
     "Tell the user the outcome, once all of the request is done. This ends your turn.",
     {"type": "object", "properties": {"text": {"type": "string"}}, "required": ["text"]},
 )
-# One line, or a small model rambles there.
-_THOUGHT = {"type": "string", "pattern": r'^[^"\\\x00-\x1f]{1,200}$'}
-_GUIDE = 'Each reply of yours is one call, as JSON: {"thought": ONE SENTENCE, "name": TOOL, "arguments": {...}}. Tools:'
+_GUIDE = 'You act by calling a tool, as JSON: {"name": TOOL, "arguments": {...}}. The tools:'
 
 
-def reply_schema(constraint: Constraint) -> dict[str, Any]:
+def reply_schema(constraint: Constraint) -> dict[str, Any] | None:
+    if not constraint.tools:
+        return None
     tools = (*constraint.tools, ANSWER) if constraint.may_answer else constraint.tools
     return {"anyOf": list(map(_call_schema, tools))}
 
 
 def _call_schema(tool: ToolSpec) -> dict[str, Any]:
     properties = {
-        "thought": _THOUGHT,
         "name": {"const": tool.name},
         "arguments": tool.parameters | {"additionalProperties": False},
     }
@@ -36,6 +35,8 @@ def _call_schema(tool: ToolSpec) -> dict[str, Any]:
 
 def as_plain_chat(request: Request) -> Request:
     """The request with its tools described in the instructions, and its history in the syntax that is wanted."""
+    if not request.tools:
+        return request
     system = "\n".join((request.system, "", _GUIDE, *map(_signature, (*request.tools, ANSWER))))
     messages: list[Message] = []
     for from_model, group in groupby(request.messages, lambda message: isinstance(message, AssistantMessage)):
@@ -59,22 +60,22 @@ def _as_text(message: Message) -> Iterator[str]:
         yield message.text
     elif message.calls:
         for call in message.calls:
-            yield _written(message.text, call.name, call.parsed())
+            yield _written(call.name, call.parsed())
     else:
-        yield _written("It is done.", ANSWER.name, {"text": message.text})
+        yield _written(ANSWER.name, {"text": message.text})
 
 
-def _written(thought: str, name: str, arguments: object) -> str:
-    return json.dumps({"thought": thought, "name": name, "arguments": arguments}, ensure_ascii=False)
+def _written(name: str, arguments: object) -> str:
+    return json.dumps({"name": name, "arguments": arguments}, ensure_ascii=False)
 
 
-def read_reply(written: str, *, partial: bool = False) -> tuple[str, str, dict[str, Any]] | None:
-    """The thought, tool and arguments of a reply, or of as much of it as has come; None if it is not a call."""
+def read_reply(written: str, *, partial: bool = False) -> tuple[str, dict[str, Any]] | None:
+    """The tool and arguments of a reply, or of as much of it as has come; None if it is not a call."""
     try:
         reply = from_json(written, allow_partial="trailing-strings") if partial else json.loads(written, strict=False)
     except (ValueError, RecursionError):
         return None
     match reply:
         case {"name": str(name), "arguments": dict(arguments)}:
-            return str(reply.get("thought", "")), name, arguments
+            return name, arguments
     return None

@@ -1,0 +1,55 @@
+"""What a running turn has been asked and has seen, read from the log."""
+
+import os
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from vera.messages.chat import ToolCall
+from vera.messages.entries import AssistantEntry, Entry, ResultEntry, UserEntry
+
+_FILE_NAME = re.compile(r"(?<![\w./@-])[\w./-]*\.[A-Za-z]\w*")
+
+
+@dataclass(frozen=True)
+class TurnSoFar:
+    message: UserEntry
+    steps: list[tuple[ToolCall, ResultEntry]]
+    before: list[str]  # the user's previous message and its answer, to which this one may refer
+
+    @classmethod
+    def of(cls, entries: Sequence[Entry]) -> "TurnSoFar":
+        starts = [at for at, entry in enumerate(entries) if isinstance(entry, UserEntry) and entry.origin != "vera"]
+        message, *since = entries[starts[-1] :]
+        assert isinstance(message, UserEntry)
+        calls = {call.id: call for entry in since if isinstance(entry, AssistantEntry) for call in entry.calls}
+        steps = [(calls[e.call_id], e) for e in since if isinstance(e, ResultEntry) and e.call_id in calls]
+        previous = entries[starts[-2] : starts[-1]] if len(starts) > 1 else ()
+        said = [entry.text for entry in previous if isinstance(entry, UserEntry | AssistantEntry) and entry.text]
+        return cls(message, steps, list(dict.fromkeys(said[:1] + said[-1:])))
+
+    @cached_property
+    def file_names(self) -> list[str]:
+        """The words of the message that look like names of files."""
+        return _FILE_NAME.findall(self.message.text)
+
+    @property
+    def has_changed_files(self) -> bool:
+        return any(result.changes for _, result in self.steps)
+
+    def names(self, path: str) -> bool:
+        return any(f"/{path}".endswith(f"/{os.path.normpath(name)}") for name in self.file_names)
+
+    @cached_property
+    def files(self) -> dict[str, str]:
+        """The text of each file, as the model last read or wrote it."""
+        files = {attachment.name: attachment.text for attachment in self.message.attachments}
+        for call, result in self.steps:
+            if result.is_error or not result.file_lines:
+                continue
+            if result.effect == "read":
+                files[result.subject] = result.text
+            elif result.whole:
+                files[result.subject] = str((call.parsed() or {}).get("content", ""))
+        return files

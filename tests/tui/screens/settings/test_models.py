@@ -26,7 +26,7 @@ async def test_a_name_that_is_not_listed_is_asked_about_and_an_unknown_provider_
         vera.press(*"tset/other", "enter")
         await vera.sees('Unknown provider "tset". Did you mean "test"?')
         vera.press("ctrl+u", *"test/other", "enter")
-        await vera.sees("The server does not list it. Did you mean mock?")
+        await vera.sees("The server does not list test/other. It has mock. Use it anyway?")
         assert vera.session.model.ref == "test/mock"
         vera.press("enter")
         await vera.sees("ctx")

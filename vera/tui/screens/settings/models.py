@@ -5,6 +5,7 @@ from contextlib import aclosing
 
 from textual.content import Content
 
+from vera.agent.models import UnlistedModel
 from vera.agent.session import Session
 from vera.config.units import round_size
 from vera.providers.connect import connect
@@ -98,27 +99,20 @@ class ModelScreen(Picker[Offer | str, None]):
 
     async def _pick(self, offer: Offer) -> None:
         with self.reporting():
-            if offer.ref not in (*self._offers, self._doubted) and (listed := await self._listed_instead(offer.ref)):
-                self._doubted = offer.ref
-                question = f"The server does not list it. Did you mean {one_line(listed[0], 40)}? Enter uses it anyway."
-                self.say(question, "$warning")
-                return
             if offer.provider:
                 name = offer.ref.partition("/")[0]
                 self.session.save_settings({f"providers.{name}": offer.provider.as_saved()})
-            await self.use(offer.ref)
+            try:
+                await self.use(offer.ref, even_if_unlisted=offer.ref == self._doubted)
+            except UnlistedModel as doubt:
+                self._doubted = offer.ref
+                self.say(f"{doubt} Use it anyway? Enter says yes.", "$warning")
+                return
             if self.is_active:
                 self.dismiss(None)
 
-    async def _listed_instead(self, ref: str) -> tuple[str, ...]:
-        model = connect(self.session.settings, ref)
-        assert model is not None
-        async with aclosing(model):
-            await model.describe()
-            return model.info.listed_instead
-
-    async def use(self, ref: str) -> None:
-        await self.session.switch_model(ref)
+    async def use(self, ref: str, *, even_if_unlisted: bool) -> None:
+        await self.session.switch_model(ref, even_if_unlisted=even_if_unlisted)
 
     def _added(self, name: str) -> None:
         self._newest = name
@@ -144,5 +138,11 @@ class SummaryModelScreen(ModelScreen):
         else:
             await super().choose(option)
 
-    async def use(self, ref: str) -> None:
+    async def use(self, ref: str, *, even_if_unlisted: bool) -> None:
+        model = connect(self.session.settings, ref)  # so that a wrong name is refused now, not at the next summary
+        assert model is not None
+        async with aclosing(model):
+            await model.describe()
+        if model.info.listed_instead and not even_if_unlisted:
+            raise UnlistedModel(ref, model.info.listed_instead)
         self.session.save_settings({"compaction.model": ref})

@@ -1,9 +1,11 @@
-"""Real llama-server and Ollama with a small model, installed once into .live/ (or the folder in LIVE_FOLDER)."""
+"""Real llama-server, Ollama and LiteLLM, and a small model, installed once into .live/ or the folder in LIVE_FOLDER."""
 
+import json
 import os
 import shutil
 import socket
 import subprocess
+import sys
 import time
 from contextlib import contextmanager
 from pathlib import Path
@@ -15,6 +17,9 @@ TEMPLATES = Path(__file__).parent / "templates"
 WEIGHTS = "HuggingFaceTB/SmolLM2-360M-Instruct"
 MODEL = "smol"
 WINDOW = 4096
+CLAUDE = "claude-sonnet-4-5"
+LITELLM = "litellm[proxy]==1.108.36"
+START_SECONDS = 600
 # Each in an environment of its own: in a shared one Ollama loads llama.cpp's ggml library, and crashes.
 PACKAGES = {"ollama": "ollama=0.24.0=cpu*", "llama": "llama.cpp=9222=cpu*", "hub": "huggingface_hub"}
 
@@ -37,14 +42,16 @@ def free_port():
 def running(command, health, **variables):
     with (FOLDER / f"{command[0].name}.log").open("w") as log:
         process = subprocess.Popen(command, env=os.environ | variables, stdout=log, stderr=log)
+    deadline = time.monotonic() + START_SECONDS
     try:
         while not answers(health):
+            assert time.monotonic() < deadline, f"The server did not start; see {log.name}"
             assert process.poll() is None, f"The server stopped; see {log.name}"
             time.sleep(0.2)
         yield
     finally:
         process.terminate()
-        process.wait()
+        process.wait(60)
 
 
 def answers(url):
@@ -85,4 +92,25 @@ def llama_server():
     files = ["-m", FOLDER / "model.gguf", "--chat-template-file", TEMPLATES / "tools.jinja"]
     url = f"http://127.0.0.1:{port}"
     with running([program("llama", "llama-server"), *files, *options.split()], f"{url}/health", MKL_NUM_THREADS="1"):
+        yield url
+
+
+@contextmanager
+def litellm(anthropic_url, key):
+    environment, port = FOLDER / "litellm", free_port()
+    command = environment / "bin/litellm"
+    if not command.exists():
+        subprocess.run([sys.executable, "-m", "venv", environment], check=True)
+        subprocess.run([environment / "bin/pip", "install", "-q", LITELLM], check=True)
+    route = {"model": f"anthropic/{CLAUDE}", "api_base": anthropic_url, "api_key": "unused"}
+    config = FOLDER / "litellm.yaml"
+    config.write_text(json.dumps({"model_list": [{"model_name": CLAUDE, "litellm_params": route}]}))
+    url = f"http://127.0.0.1:{port}"
+    options = ["--config", config, "--host", "127.0.0.1", "--port", str(port)]
+    offline = {
+        "NO_PROXY": "127.0.0.1",
+        "LITELLM_LOCAL_MODEL_COST_MAP": "True",
+        "LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS": "True",
+    }
+    with running([command, *options], f"{url}/health/liveliness", LITELLM_MASTER_KEY=key, **offline):
         yield url

@@ -9,8 +9,11 @@ BYTES_PER_TOKEN = 4
 TRIM_LEVELS = {"tight": 0.4, "normal": 0.6, "relaxed": 0.8}
 TRIGGER_FRACTION = 0.82
 TARGET_FRACTION = 0.45
+TARGET_OF_TRIGGER = 0.55  # at most, by default, so that under a lowered trigger summaries do not follow each other
 TRIGGER_TOKENS = 100 * 1024
 CEILING_SHARE = 0.15
+SMALLEST_CEILING, LARGEST_CEILING = 4 * 1024, 64 * 1024  # bytes, for the default alone
+RESERVE_DIVISOR, LARGEST_RESERVE = 12, 32 * 1024  # for the reply; few models write more at once
 BUDGET_SHARE = 0.125  # on recordings, more adds to the cost and saves hardly a step
 WORKING_BYTES = 28 * 1024  # the file or two being worked on: the least budget that is of use, and all that `lean` keeps
 UNKNOWN_WINDOW_BUDGET = 128 * 1024
@@ -95,10 +98,10 @@ def resolve(config: Config, temporary: Temporary, served: int | None = None, sou
     elif compaction.target_fraction:
         asked_target = int(window * compaction.target_fraction)
     else:
-        asked_target = min(int(window * TARGET_FRACTION), int(trigger * 0.55))
+        asked_target = min(int(window * TARGET_FRACTION), int(trigger * TARGET_OF_TRIGGER))
 
     window_bytes = working * BYTES_PER_TOKEN
-    default_ceiling = min(max(int(window_bytes * CEILING_SHARE), 4 * 1024), 64 * 1024)
+    default_ceiling = min(max(int(window_bytes * CEILING_SHARE), SMALLEST_CEILING), LARGEST_CEILING)
     known_budget = max(int(window_bytes * BUDGET_SHARE), min(window_bytes // 4, WORKING_BYTES))
     default_budget = max(known_budget if window else UNKNOWN_WINDOW_BUDGET, default_ceiling)
     if is_lean := results.aging_level == "lean":
@@ -109,7 +112,7 @@ def resolve(config: Config, temporary: Temporary, served: int | None = None, sou
         window=window,
         window_source=window_source,
         working_window=working,
-        reserve=min(working // 12, 32 * 1024),
+        reserve=min(working // RESERVE_DIVISOR, LARGEST_RESERVE),
         trim_at=0 if is_lean else int(working * TRIM_LEVELS[results.aging_level]),
         is_lean=is_lean,
         trigger=trigger,

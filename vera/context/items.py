@@ -39,6 +39,11 @@ class Item:
         return isinstance(self.entry, UserEntry) and self.entry.origin in ("typed", "queued")
 
     @property
+    def is_fold(self) -> bool:
+        """Whether this is the one line that stands for a run of steps."""
+        return isinstance(self.entry, AssistantEntry) and isinstance(self.message, UserMessage)
+
+    @property
     def replay_tokens(self) -> int:
         entry, message = self.entry, self.message
         sent = isinstance(message, AssistantMessage) and message.replay

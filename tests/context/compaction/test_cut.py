@@ -3,6 +3,7 @@ import pytest
 from tests.context.kit import Log, labelled
 from vera.context.compaction.cut import plan_cut
 from vera.context.compaction.room import NoRoom, NothingToCompact
+from vera.context.compaction.trim import Trimmer
 from vera.messages.entries import InstructionsEntry, PinEntry
 
 WINDOW = 20_000  # so the target is 9,000
@@ -79,3 +80,13 @@ def test_a_gap_in_the_running_turn_is_marked():
 def test_a_cut_that_cannot_be_made_names_the_cause(log, error, words):
     with pytest.raises(error, match=words):
         summarized(log)
+
+
+def test_a_trim_made_while_the_summary_is_written_is_not_undone():
+    log = earlier_turns().ask().edit("b", "b1", 2000).edit("c", "c1", 2000).edit("d", "d1", 2000).idle(1)
+    cut = plan_cut(log.run("x", 3000).snapshot(), log.policy.summarize_at)
+    assert cut.rewrites
+    log.answer().ask().trim(Trimmer(log.snapshot()).plan(0).rewrites())
+    folds = [item.message for item in log.snapshot().items if item.is_fold and item.id >= cut.upto]
+    log.summarize(cut.for_items(log.snapshot().items))
+    assert folds and folds == [item.message for item in log.snapshot().items if item.is_fold]

@@ -32,6 +32,12 @@ class Cut:
         entry = CompactionEntry(method="summary", upto=self.upto, kept=self.kept, rewrites=self.rewrites)
         return compacted(items, entry)[1:]
 
+    def for_items(self, items: Sequence[Item]) -> "Cut":
+        """Without its notes for steps that a trim has folded since it was planned."""
+        present = {item.id for item in items if not item.is_fold}
+        rewrites = (rewrite for rewrite in self.rewrites if present.issuperset((rewrite.target, *rewrite.folded)))
+        return replace(self, rewrites=tuple(rewrites))
+
     def ledger(self, snapshot: Snapshot) -> str:
         return write_ledger(snapshot, self.staying(snapshot.items), self.ledger_space)
 

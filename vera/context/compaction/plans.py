@@ -40,7 +40,7 @@ def _shrinks(state: ContextState, plan: CompactionEntry) -> bool:
 
 
 def with_summary(state: ContextState, cut: Cut, summary: str) -> CompactionEntry:
-    plan = _from_cut(state, cut, summary, "summary")
+    plan = _from_cut(state, cut.for_items(state.projection.items), summary, "summary")
     if not _shrinks(state, plan):
         raise ModelError("the summary is no smaller than the messages that it would replace")
     return plan

@@ -10,7 +10,15 @@ from vera.config.policy import BYTES_PER_TOKEN
 from vera.context.compaction.acceptance import SECTIONS, summary_in
 from vera.context.compaction.cut import Cut
 from vera.context.compaction.notes import ends
-from vera.context.compaction.tuning import RUNAWAY, SMALLER_TRIES, SMALLEST_SUMMARY, TOKENS_PER_WORD
+from vera.context.compaction.tuning import (
+    PIECE_SUMMARY_SHARE,
+    RUNAWAY,
+    SAFE_PART,
+    SMALLER_TRIES,
+    SMALLEST_SUMMARY,
+    TOKENS_PER_WORD,
+    TRANSCRIPT_ENDS,
+)
 from vera.context.items import Item, total
 from vera.context.snapshot import Snapshot
 from vera.context.state import ContextState
@@ -28,6 +36,7 @@ what was tried and failed, and what is finished. End with the very next step. \
 The user's messages and the list of files are kept separately, so do not copy them.{focus}"""
 _TRANSCRIPT_SYSTEM = "You summarize a coding agent's conversation so that it can carry on from your summary alone."
 _ASK_TOKENS = 160
+_RUN = 200  # characters
 
 
 class Summarizer(Protocol):
@@ -65,7 +74,7 @@ async def write_summary(
     for _ in range(SMALLER_TRIES):
         with suppress(Overflow, PayloadTooLarge):
             return await _from_a_transcript(snapshot, cut, summarizer, size, focus)
-        size = min(size * 2 // 3, served())
+        size = min(int(size * SAFE_PART), served())
     return await _from_a_transcript(snapshot, cut, summarizer, size, focus)
 
 
@@ -75,8 +84,7 @@ def _behind_the_prefix(state: ContextState, snapshot: Snapshot, cut: Cut, focus:
     up_to_the_cut = [item for item in snapshot.items if item.step <= last_replaced.step]
     for items in (snapshot.items, up_to_the_cut):
         size = snapshot.size(total(items) + _ASK_TOKENS + count(focus))
-        # Models overrun the length that they are asked for, and a summary that is cut off is of no use.
-        tokens = min(cut.summary_tokens, snapshot.local(snapshot.policy.working_window - size) * 2 // 3)
+        tokens = min(cut.summary_tokens, int(snapshot.local(snapshot.policy.working_window - size) * SAFE_PART))
         if tokens >= min(cut.summary_tokens, 2 * SMALLEST_SUMMARY):
             messages = [*(item.message for item in items), UserMessage(_ask(snapshot, tokens, focus))]
             return replace(state.request(messages, size), aside=True)
@@ -85,16 +93,16 @@ def _behind_the_prefix(state: ContextState, snapshot: Snapshot, cut: Cut, focus:
 
 async def _from_a_transcript(snapshot: Snapshot, cut: Cut, summarizer: Summarizer, window: int, focus: str) -> str:
     """Each piece is sent with the summary so far, which it updates."""
-    tokens = min(cut.summary_tokens, window // 8)
+    tokens = min(cut.summary_tokens, int(window * PIECE_SUMMARY_SHARE))
     ask = _ask(snapshot, tokens, focus)
     items = [item for item in snapshot.items if item.id < cut.upto or isinstance(item.entry, CompactionEntry)]
-    parts = deque(_parts(items, max(window // 40, 1)))
+    parts = deque(_parts(items))
     summary = ""
     while parts:
         so_far = f"<summary-so-far>\n{summary}\n</summary-so-far>\n\n" if summary else ""
         if count(so_far) > window // 2:
             raise ModelError("the summary ran far past the size asked for")
-        room = int(window * 0.9) - count(so_far + ask) - _ASK_TOKENS - 2 * tokens
+        room = int(window * SAFE_PART) - count(so_far)
         text = f"{so_far}<transcript>\n{_take(parts, room).strip()}\n</transcript>\n\n{ask}"
         reply_room = max(int((window - count(text) - _ASK_TOKENS) * snapshot.scale), tokens)
         request = Request(_TRANSCRIPT_SYSTEM, (), [UserMessage(text)], room=reply_room, aside=True)
@@ -105,18 +113,18 @@ async def _from_a_transcript(snapshot: Snapshot, cut: Cut, summarizer: Summarize
 def _transcribed(item: Item) -> str:
     message = item.message
     if isinstance(message, ToolMessage):
-        return f"Result of {message.name}: {ends(message.text, 1200, 600, item.id)}"
+        return f"Result of {message.name}: {ends(message.text, *TRANSCRIPT_ENDS, item.id)}"
     if isinstance(message, AssistantMessage):
-        calls = (f"Called {call.name} {ends(call.arguments, 800, 200, item.id)}" for call in message.calls)
+        calls = (f"Called {call.name} {ends(call.arguments, *TRANSCRIPT_ENDS, item.id)}" for call in message.calls)
         return "\n".join((f"Agent: {message.text}", *calls))
     return message.text if isinstance(item.entry, CompactionEntry) else f"User: {message.text}"
 
 
-def _parts(items: Sequence[Item], characters: int) -> Iterator[str]:
+def _parts(items: Sequence[Item]) -> Iterator[str]:
     """The transcript in short runs, so that one long message can span requests."""
     for item in items:
         text = f"\n\n{_transcribed(item)}"
-        yield from (text[at : at + characters] for at in range(0, len(text), characters))
+        yield from (text[at : at + _RUN] for at in range(0, len(text), _RUN))
 
 
 def _take(parts: deque[str], tokens: int) -> str:
@@ -128,6 +136,5 @@ def _take(parts: deque[str], tokens: int) -> str:
 
 
 async def _accepted(summarizer: Summarizer, request: Request, cut: Cut) -> str:
-    # A small model can loop until the window is full, which on a local server takes hours.
     at_most = RUNAWAY * BYTES_PER_TOKEN * max(cut.summary_tokens, len(SECTIONS) * SMALLEST_SUMMARY)
     return summary_in(await summarizer.complete(request, at_most))

@@ -11,7 +11,7 @@ from vera.context.compaction.ranking import Holds, Ranking, Tier
 from vera.context.compaction.tuning import BIG, CHANGING_FILES_PART, SHORTEST_FOLD
 from vera.context.items import Item, steps, total
 from vera.context.snapshot import Snapshot
-from vera.messages.entries import Rewrite
+from vera.messages.entries import Rewrite, UserEntry
 
 
 class _Candidate(NamedTuple):
@@ -92,7 +92,8 @@ class Trimmer:
                     self._tiers[candidate.tier].append(candidate)
 
     def _candidate(self, item: Item, step: Sequence[Item]) -> _Candidate | None:
-        if item.is_note:
+        has_tool_text = len(step) > 1 or (isinstance(item.entry, UserEntry) and item.entry.attachments)
+        if item.is_note or not has_tool_text:
             return None
         tier = self._ranking.tier(item)
         least = 1 if tier == Tier.REPLACED else BIG  # however small, an outdated copy must not look current

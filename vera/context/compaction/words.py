@@ -75,7 +75,7 @@ def _words(entry: UserEntry | ResultEntry, is_handled: bool, is_in_hand: bool) -
 def fitted(words: Sequence[Words], share: int, whole_share: int, *, for_subagent: bool = False) -> list[str]:
     """A line for each, word for word if all fit in `share` tokens. Else the longest shrink, and then the oldest go.
 
-    The task in hand and the first message never go, and stay whole as far as `whole_share` allows.
+    The task in hand and the first message stay whole as far as `whole_share` allows. The first and last never go.
     """
     protected = [said for said in words if said.is_in_hand and not said.is_command] + list(words[:1])
     whole: dict[int, int] = {}

@@ -12,6 +12,7 @@ from tests.support.talk import (
     is_summary,
     notices,
     prose,
+    read,
     reader,
     steps,
     summaries,
@@ -71,6 +72,17 @@ async def test_a_folders_instructions_outlive_trims_and_summaries_until_they_are
     assert "TABS" not in steps(server)[-1].text and list(session.context.report().instruction_files) == [
         "lib/AGENTS.md"
     ]
+
+
+async def test_a_folders_instructions_arrive_with_the_result_and_outlive_its_trim(serve, open_session, folder):
+    (folder / "lib").mkdir()
+    (folder / "lib/AGENTS.md").write_text("Use TABS here.")
+    (folder / "lib/a.py").write_text(f"SOURCE\n{prose(500)}")
+    server = serve(then([read("lib/a.py")], reader(folder)), window=8192)
+    await chat(await open_session(), 8)
+    result = server.requests[1].last
+    assert result.role == "tool" and result.text.startswith("SOURCE") and "Use TABS here." in result.text
+    assert "SOURCE" not in server.requests[-1].text and server.requests[-1].text.count("Use TABS here.") == 1
 
 
 async def test_pins_that_outgrow_a_smaller_window_are_named(serve, open_session):

@@ -109,10 +109,21 @@ def message_of(entry: Sent) -> Message:
         case PinEntry():
             return UserMessage(f"Pinned, to keep in mind (needs no answer):\n{entry.text}")
         case InstructionsEntry():
-            return UserMessage(f"Instructions for that folder, from {entry.path} (needs no answer):\n{entry.text}")
+            return UserMessage(f"<instructions from={entry.path!r} for='its folder'>\n{entry.text}\n</instructions>")
         case CompactionEntry():
             return UserMessage(summary_text(entry.summary, entry.ledger))
     assert_never(entry)
+
+
+def messages_of(items: Sequence[Item]) -> list[Message]:
+    """Instructions that a result brought go with it: at a user message, many servers drop the turn's reasoning."""
+    messages: list[Message] = []
+    for item in items:
+        if isinstance(item.entry, InstructionsEntry) and messages and isinstance(result := messages[-1], ToolMessage):
+            messages[-1] = replace(result, text=f"{result.text}\n\n{item.message.text}")
+        else:
+            messages.append(item.message)
+    return messages
 
 
 def full_text(message: Message) -> str:

@@ -15,7 +15,7 @@ from vera.context.compaction.recovery import recover
 from vera.context.compaction.room import how_to_make_room
 from vera.context.compaction.summary import Summarizer
 from vera.context.compaction.trim import fold_all_steps
-from vera.context.items import Item, full_text, measure, message_of, total
+from vera.context.items import Item, full_text, measure, message_of, messages_of, total
 from vera.context.report import Report, build_report
 from vera.context.snapshot import Snapshot
 from vera.context.state import ContextState, Preamble
@@ -140,7 +140,7 @@ class ContextManager:
             if min(figure, snapshot.size(state.projection.tokens)) > policy.largest_request:
                 raise ContextError(f"{too_large}, and nothing more can be compacted. {how_to_make_room(snapshot)}")
         assert not state.projection.open_calls
-        return state.request([item.message for item in state.projection.items], figure)
+        return state.request(messages_of(state.projection.items), figure)
 
     def restore(self) -> RestoreEntry:
         """Undo the latest compaction. Automatic trims come last, as they are seldom what the user means."""

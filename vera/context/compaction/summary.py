@@ -19,7 +19,7 @@ from vera.context.compaction.tuning import (
     TOKENS_PER_WORD,
     TRANSCRIPT_ENDS,
 )
-from vera.context.items import Item, total
+from vera.context.items import Item, messages_of, total
 from vera.context.snapshot import Snapshot
 from vera.context.state import ContextState
 from vera.context.tokens import count
@@ -86,7 +86,7 @@ def _behind_the_prefix(state: ContextState, snapshot: Snapshot, cut: Cut, focus:
         size = snapshot.size(total(items) + _ASK_TOKENS + count(focus))
         tokens = min(cut.summary_tokens, int(snapshot.local(snapshot.policy.working_window - size) * SAFE_PART))
         if tokens >= min(cut.summary_tokens, 2 * SMALLEST_SUMMARY):
-            messages = [*(item.message for item in items), UserMessage(_ask(snapshot, tokens, focus))]
+            messages = [*messages_of(items), UserMessage(_ask(snapshot, tokens, focus))]
             return replace(state.request(messages, size), aside=True)
     return None
 

@@ -129,6 +129,7 @@ async def test_ctrl_c_stops_a_turn_then_clears_the_draft_then_asks_before_quitti
         await vera.sees("Thinking")
         vera.press(*"draft", "ctrl+c")
         await vera.sees("Interrupted", "› draft")
+        await vera.idle()
         vera.press("ctrl+c")
         await vera.sees("Up brings it back")
         vera.press("up")

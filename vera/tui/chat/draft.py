@@ -12,8 +12,8 @@ _WORD = re.compile(r"[\w@!/~.-]+")
 _MENTION_START = re.compile(r"(?<!\S)@")
 _MENTION = re.compile(r'@"[^"\n]*"|\S+')
 # What a terminal pastes for dropped files: one or more paths, perhaps quoted, the last of them a picture's.
-_PATHS = re.compile(r"""["']?(?:file://|~|\.\.?)?/[^/\s]*[/.](?!.*[\s(\[]@).*""")
-_PICTURE_END = re.compile(r"""\.(?:png|jpe?g|gif|webp|bmp|tiff?)["']?$""", re.IGNORECASE)
+_PATHS = re.compile(r"""(?!.*[\s(\[]@)["']?(?:file://|~|\.\.?)?/[^/\s]*[/.].*""")
+_PICTURE_END = re.compile(r"""\.(?:png|jpe?g|gif|webp|bmp)["']?$""", re.IGNORECASE)
 _LONGEST_DROP = 10_000  # characters
 
 

@@ -135,6 +135,14 @@ async def test_a_model_that_only_talks_is_held_to_the_call_syntax_and_that_is_re
     assert "held to the call syntax" in habit(later)
 
 
+async def test_a_general_question_that_sounds_like_a_file_brands_no_model(serve, open_session):
+    serve(["Node.js runs JavaScript.", "No, Node.js needs no tool."], api="ollama")
+    session = await open_session()
+    assert await session.send("What is Node.js?")
+    assert [entry.text for entry in logged(session, AssistantEntry)] == ["Node.js runs JavaScript."]
+    assert not habit(session)
+
+
 async def test_one_bad_conversation_does_not_brand_a_model_that_has_called_properly(serve, open_session):
     server = serve(lambda seen: {"go": PROPER, "apples\n": "Done."}.get(seen.last.text) or weak(seen), api="ollama")
     for message in ("go", "guess what a.txt holds"):
@@ -199,6 +207,16 @@ async def test_content_that_was_cut_off_is_not_written(constrained, folder):
     _, session = await constrained([held("read", path="a.txt"), held("write", path="a.txt", content="..."), cut, cut])
     assert not await session.send("Fix a.txt")
     assert (folder / "a.txt").read_text() == "apples\n"
+
+
+@pytest.mark.parametrize("is_empty", [False, True])
+async def test_a_held_model_is_never_made_to_change_or_run_something(constrained, folder, is_empty):
+    if is_empty:
+        (folder / "a.txt").unlink()
+    server, session = await constrained([held("answer", text="Hello.")] * 2)
+    for message in ("hello", "what is node.js?"):
+        assert await session.send(message)
+    assert all({"answer", "grep"} & set(allowed(seen)) for seen in server.requests)
 
 
 async def test_a_large_file_may_be_edited_and_a_tool_that_is_repeated_is_withheld(constrained, folder):

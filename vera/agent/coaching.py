@@ -5,6 +5,7 @@ A reply that went wrong is put right before it is logged, so that the history ne
 
 import asyncio
 import os
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
@@ -25,7 +26,7 @@ from vera.messages.chat import (
     ToolCall,
     UserMessage,
 )
-from vera.messages.entries import ResultEntry, SpendEntry
+from vera.messages.entries import ResultEntry, SpendEntry, UserEntry
 from vera.project import Project
 from vera.providers.failures import UnreadableCall
 from vera.providers.habits import Habit, habit_of, remember_habit
@@ -40,6 +41,7 @@ OnEvent = Callable[[StreamEvent], None]
 
 REMINDERS = 2  # for one step
 LISTED_FILES = 40
+_DECLINED = re.compile(r"\W*no\b.{0,200}", re.IGNORECASE)
 _ADVICE = "Choose another model with /model, or check that the server has the right chat template for this one."
 
 
@@ -50,22 +52,31 @@ class Slip:
     to_model: str
     to_user: str
     is_about_calling: bool = True
+    may_be_meant: bool = False  # the model may say that its reply was right, which then stands
 
 
 _LOOK_ALIKE = Slip(
     "Your reply holds what looks like a tool call, but it was only text, so nothing ran. Did you mean to call the "
     'tool? If so, make the call now, as a real tool call. If it was only an example, reply "No".',
     "The model cannot call tools: it writes its calls as text that Vera cannot safely run.",
+    may_be_meant=True,
 )
 _QUOTED = Slip(
     "Your reply ends with a tool call that is quoted from an earlier input, so it was not run, and will not be as "
     'text. Did you mean to call a tool for the user\'s request? If so, make a real tool call. If not, reply "No".',
     "",
     is_about_calling=False,
+    may_be_meant=True,
 )
 _NO_CALL = Slip(
     "You called no tool, so you have not seen or changed any file, and nothing has run. Make a tool call now.",
     "The model cannot call tools: it only talks about the work.",
+)
+_PERHAPS_NO_CALL = Slip(
+    "You called no tool. If the request is about the user's files, or asks for a change, make a tool call now. "
+    'If it was a general question, reply "No".',
+    _NO_CALL.to_user,
+    may_be_meant=True,
 )
 _REPEATED = Slip(
     "Your reply kept repeating itself, and was stopped. Take the next step now, or answer briefly.",
@@ -87,6 +98,7 @@ class Coach:
         self._paths, self._project, self._conversation, self._toolbox = paths, project, conversation, toolbox
         self._habits: dict[str, Habit | None] = {}
         self._listing: str | None = None
+        self._held_turn: int | None = None  # by its message's id, if only one turn is held to the call syntax
 
     async def complete(self, model: Model, request: Request, on_event: OnEvent) -> Reply:
         """One reply that is fit to log; ModelError if the model cannot give one."""
@@ -97,17 +109,19 @@ class Coach:
         if first.slip is None:
             self._note_success(model, first.reply)
             return first.reply
-        if habit == "when reminded" and first.slip.is_about_calling and model.info.can_constrain:
+        may_constrain = first.slip.is_about_calling and model.info.can_constrain and not self._is_constrained(model)
+        if may_constrain and habit == "when reminded" and not first.slip.may_be_meant:
             return await self._constrain(model, request, on_event, first)
         latest = first
         for _ in range(REMINDERS):
             latest = await self._remind(model, request, latest)
-            if latest.reply.calls or latest.slip in (None, _QUOTED):
-                return self._outcome(model, first, latest.reply)
-            if model.info.can_constrain and not self._is_constrained(model):
+            has_declined = first.slip.may_be_meant and _DECLINED.fullmatch(latest.reply.text.strip())
+            if latest.reply.calls or latest.slip in (None, _QUOTED) or has_declined:
+                return self._outcome(model, first.slip, first.reply, latest.reply)
+            if may_constrain:
                 return await self._constrain(model, request, on_event, first)
         self._record_spend(model, first.reply)
-        raise ModelError(f"{latest.slip and latest.slip.to_user} {_ADVICE}")
+        raise ModelError(f"{(latest.slip or first.slip).to_user} {_ADVICE}")
 
     async def _remind(self, model: Model, request: Request, failed: Attempt) -> Attempt:
         assert failed.slip
@@ -116,18 +130,20 @@ class Coach:
         self._record_spend(model, attempt.reply)
         return attempt
 
-    def _outcome(self, model: Model, first: Attempt, reminded: Reply) -> Reply:
+    def _outcome(self, model: Model, slip: Slip, first: Reply, reminded: Reply) -> Reply:
         """The first reply's count is kept, for that is of the request which the log describes."""
-        if first.slip in (_LOOK_ALIKE, _QUOTED) and not reminded.calls:
-            return first.reply  # it was an example
-        if first.slip in (_LOOK_ALIKE, _NO_CALL) and not self._is_constrained(model):
+        if slip.may_be_meant and not reminded.calls:
+            return first
+        if slip in (_LOOK_ALIKE, _NO_CALL, _PERHAPS_NO_CALL) and not self._is_constrained(model):
             self._learn(model, "when reminded")
-        return replace(reminded, usage=first.reply.usage, replay=None)
+        return replace(reminded, usage=first.usage, replay=None)
 
     async def _constrain(self, model: Model, request: Request, on_event: OnEvent, failed: Attempt) -> Reply:
-        # A model that has called properly before is given another chance in its next conversation.
-        self._learn(model, "when reminded" if self._habits[model.ref] == "proper" else "constrained")
-        self._habits[model.ref] = "constrained"
+        if habit_of(self._paths, model.ref) in ("proper", "as text"):  # one bad turn does not outweigh that
+            self._held_turn = self._turn.message.id
+            self._learn(model, "when reminded")
+        else:
+            self._learn(model, "constrained")
         self._record_spend(model, failed.reply)
         on_event(Retrying("The model made no proper tool call, so it is now held to the call syntax.", 0, 1))
         return await self.complete(model, request, on_event)
@@ -140,6 +156,8 @@ class Coach:
             self._learn(model, "as text")
         elif not reply.recovered and habit is None and model.info.can_constrain:
             self._learn(model, "proper")
+        elif not reply.recovered and habit == "when reminded" and not self._has_seen_files:
+            remember_habit(self._paths, model.ref, "proper")  # this conversation keeps its listing, and so its cache
 
     def _learn(self, model: Model, habit: Habit) -> None:
         self._habits[model.ref] = habit
@@ -150,7 +168,13 @@ class Coach:
         return TurnSoFar.of(self._conversation.live)
 
     def _is_constrained(self, model: Model) -> bool:
-        return self._habits[model.ref] == "constrained" and model.info.can_constrain
+        is_held_for_now = self._held_turn is not None and self._held_turn == self._turn.message.id
+        return (self._habits[model.ref] == "constrained" or is_held_for_now) and model.info.can_constrain
+
+    @property
+    def _has_seen_files(self) -> bool:
+        live = self._conversation.live
+        return any(isinstance(e, ResultEntry) or (isinstance(e, UserEntry) and e.attachments) for e in live)
 
     def _record_spend(self, model: Model, reply: Reply) -> None:
         if usage := priced(model.ref, reply.usage):
@@ -177,17 +201,17 @@ class Coach:
             return _QUOTED
         if looks_like_call(reply.text, lambda name: bool(self._toolbox.tool_for(ToolCall("", name, "")))):
             return _LOOK_ALIKE
-        if model.info.can_constrain and self._should_have_looked(reply):
-            return _NO_CALL
-        return None
+        return self._failure_to_look(reply, model) if model.info.can_constrain and not self._has_seen_files else None
 
-    def _should_have_looked(self, reply: Reply) -> bool:
-        """Whether a model that has made no call so far answered about a file which it cannot have seen."""
-        entries = self._conversation.live
-        if any(isinstance(entry, ResultEntry) or getattr(entry, "attachments", ()) for entry in entries):
-            return False
-        names = self._turn.file_names
-        return any(os.path.exists(self._project.folder / name) or name in reply.text for name in names)
+    def _failure_to_look(self, reply: Reply, model: Model) -> Slip | None:
+        """A small model that cannot call seldom tries: it talks about files that it has not seen."""
+        turn = self._turn
+        if any(os.path.isfile(self._project.folder / name) for name in turn.file_names):
+            return _NO_CALL
+        is_trusted = self._habits[model.ref] in ("proper", "as text")
+        if not is_trusted and any(name in reply.text for name in (*turn.file_names, *turn.code_names)):
+            return _PERHAPS_NO_CALL
+        return None
 
     async def _filled_in(self, model: Model, request: Request, reply: Reply, system: str, on_event: OnEvent) -> Reply:
         """A constrained reply, with what its call left for later."""

@@ -10,6 +10,7 @@ from vera.messages.chat import ToolCall
 from vera.messages.entries import AssistantEntry, Entry, ResultEntry, UserEntry
 
 _FILE_NAME = re.compile(r"(?<![\w./@-])[\w./-]*\.[A-Za-z]\w*")
+_CODE_NAME = re.compile(r"\b(?:[^\W_]++_\w+|[a-z]++[A-Z]\w+)")
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,17 @@ class TurnSoFar:
     @property
     def has_changed_files(self) -> bool:
         return any(result.changes for _, result in self.steps)
+
+    @property
+    def has_seen_something(self) -> bool:
+        """Whether it has more to go on than failed reads, and searches that say in one line that they found nothing."""
+        results = [result for _, result in self.steps]
+        has_acted = any(result.effect in ("changed", "ran") for result in results)
+        return bool(self.files) or has_acted or any(r.images or "\n" in r.text for r in results if not r.is_error)
+
+    @cached_property
+    def code_names(self) -> list[str]:
+        return _CODE_NAME.findall(self.message.text)
 
     def names(self, path: str) -> bool:
         return any(f"/{path}".endswith(f"/{os.path.normpath(name)}") for name in self.file_names)

@@ -60,7 +60,9 @@ def main(arguments=()):
             title = f"{agent or 'vera'} at {format_size(window)}"
             print(f"\n{title:<20}" + "".join(f"{key:>11}" for key in results[0][0]))
             for name, (figures, sizes) in zip(names, results, strict=True):
-                print(_row(name, figures), *[chart(sizes, window)] * options.chart, sep="\n")
+                print(_row(name, figures))
+                if options.chart:
+                    print(chart(sizes, window))
             print(_row("total", _total([figures for figures, _ in results])), flush=True)
 
 

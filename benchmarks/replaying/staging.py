@@ -52,7 +52,8 @@ class Stage:
         (self.folder / f"o/{self._outputs}").write_text(recorded["output"], errors="replace")
         # The original rides along as a comment, so that the call is about as long as it was.
         comment = re.sub(r"[^\w./=:, -]+", " ", " ".join(map(str, recorded["args"].values())))
-        return "bash", {"command": f"cat o/{self._outputs}{' && false' * bool(recorded.get('error'))} # {comment}"}
+        failing = " && false" if recorded.get("error") else ""
+        return "bash", {"command": f"cat o/{self._outputs}{failing} # {comment}"}
 
     def _as_file_call(self, recorded):
         kind, args = recorded["tool"], recorded["args"]

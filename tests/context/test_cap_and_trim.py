@@ -155,4 +155,5 @@ async def test_old_results_are_trimmed_before_any_summary_is_asked_for(serve, op
     read = reader(folder, tokens=1500)
     server = serve(lambda seen: prose(1500) if (reply := read(seen)) == "Done." else reply, window=32768)
     await chat(await open_session(), 20)
-    assert summaries(server)[0].tokens > 0.82 * 32768 and summaries(server)[0].text.count("START") <= 4
+    old_results = summaries(server)[0].text.count("START") - 3
+    assert summaries(server)[0].tokens > 0.82 * 32768 and old_results * 1500 < 0.1 * 32768

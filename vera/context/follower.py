@@ -46,6 +46,12 @@ class LogFollower:
             self._is_guessing = False
             self._rebuild()
 
+    def measure_against(self, preamble_length: int) -> None:
+        """What the server counted under other instructions no longer says how large a request is."""
+        self._catch_up()
+        self._preamble_length = preamble_length
+        self._meter = Meter(self.live(), preamble_length)
+
     def live(self) -> list[Entry]:
         """The live entries, with the sizes that the opening exchange was logged without."""
         live, history = list(self._conversation.live), 0

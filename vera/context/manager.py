@@ -71,7 +71,7 @@ class ContextManager:
         return write_handover(self._state.snapshot())
 
     def trim_all_steps(self) -> None:
-        """Leave only the messages, the closing replies and the pins, with a line for each run of tool steps."""
+        """Leave only the messages, the closing replies and the pins, with notes in place of the tool steps."""
         self._compactor.abandon()
         if rewrites := fold_all_steps(self._state.snapshot()):
             self._log.append(measured(self._state, CompactionEntry(method="trim", automatic=False, rewrites=rewrites)))
@@ -149,9 +149,8 @@ class ContextManager:
             raise ContextError("No backup available to restore")
         target = max(undoable, key=lambda entry: (entry.method != "trim" or not entry.automatic, entry.id))
         self._compactor.abandon()
-        after = self._state.request_tokens_after_edit(
-            self._state.projection_after(RestoreEntry(target=target.id)).tokens
-        )
+        restored = self._state.projection_after(RestoreEntry(target=target.id))
+        after = self._state.request_tokens_after_edit(restored.tokens)
         return self._log.append(RestoreEntry(target=target.id, before=self.request_tokens(), after=after))
 
     def _item(self, entry_id: int) -> Item:

@@ -60,11 +60,12 @@ class ContextState:
         self.settings = settings
         self.suspected_limit: int | None = None  # from an overflow error that named no figure
         self._model = model
-        self.replace_preamble(preamble)
+        self.preamble = preamble
+        self._follower = LogFollower(conversation, preamble.length)
 
     def replace_preamble(self, preamble: Preamble) -> None:
         self.preamble = preamble
-        self._follower = LogFollower(self.conversation, preamble.length)
+        self._follower.measure_against(preamble.length)
 
     @property
     def projection(self) -> Projection:

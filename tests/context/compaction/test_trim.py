@@ -1,7 +1,11 @@
+import random
+
 import pytest
 
 from tests.context.kit import Log
+from vera.context.compaction.ranking import Ranking, Tier
 from vera.context.compaction.trim import Trimmer, fold_all_steps
+from vera.context.items import total
 from vera.messages.entries import PinEntry
 
 
@@ -91,3 +95,37 @@ def test_of_the_work_in_hand_the_failure_goes_last_and_the_latest_step_never(bud
 def test_all_steps_can_be_trimmed_from_under_a_plan():
     log = turn().read("a", "a").read("b", "b").run("x").answer("The plan.")
     assert log.trim(fold_all_steps(log.snapshot())).labels() == "" and log.text().endswith("]\nThe plan.")
+
+
+def random_log(pick):
+    log = turn()
+    for number in range(pick.randrange(60)):
+        path, label, tokens = pick.choice("abc"), f"n{number}", pick.choice([10, 200, 1500])
+        match pick.randrange(8):
+            case 0:
+                log.answer().ask()
+            case 1 | 2:
+                log.read(path, label, tokens, span=pick.choice([None, (1, 15), (5, 50)]))
+            case 3 | 4:
+                log.edit(path, label, tokens, whole=pick.random() < 0.2)
+            case 5:
+                trimmed(log, pick.randrange(5000))
+            case _:
+                log.run(label, tokens, is_error=pick.random() < 0.3, changing=pick.choice(["", "", "", path]))
+    return log
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_nothing_goes_while_anything_that_ranks_lower_remains(seed):
+    pick = random.Random(seed)
+    log = random_log(pick)
+    before, spares = log.snapshot(), pick.random() < 0.5
+    ranking = Ranking(before)
+    plan = Trimmer(before).plan(pick.randrange(8000), spare_work_in_hand=spares)
+    after = {item.id: item for item in log.trim(plan.rewrites()).snapshot().items}
+    big = [item for item in before.items if item.tokens > 150 and not item.rewritten]
+    stayed = [item for item in big if after.get(item.id) == item]
+    went = [ranking.tier(item) for item in big if item not in stayed]
+    assert max(went, default=0) <= min((ranking.tier(item) for item in stayed), default=Tier.UNTOUCHABLE)
+    assert max(went, default=0) < (Tier.IN_HAND if spares else Tier.UNTOUCHABLE)
+    assert total(before.items) - total(list(after.values())) == pytest.approx(plan.gain, abs=20)

@@ -41,13 +41,6 @@ class ProviderConfig(Block):
     def as_saved(self) -> dict[str, Any]:
         return {key: value for key, value in asdict(self).items() if value}
 
-    @classmethod
-    def model_construct(cls, **given: Any) -> "ProviderConfig":
-        return cls(**given)
-
-    def model_dump(self, exclude_none: bool) -> dict[str, Any]:
-        return self.as_saved()
-
 
 @dataclass(frozen=True)
 class CompactionOverrides(Block):

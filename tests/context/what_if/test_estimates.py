@@ -5,12 +5,16 @@ from dataclasses import replace
 
 import pytest
 
+from tests.agent.test_overrides import OneAtATime
 from tests.support.server import Canned
 from tests.support.talk import SUMMARY, chat, compactions, is_summary, prose
 from vera.config.dotted import with_value
+from vera.config.paths import Paths
+from vera.config.settings import Settings
 from vera.context.what_if.estimator import Estimator, NothingToGoOn
 from vera.context.what_if.replay import Past, Replayer
 from vera.messages.entries import AssistantEntry, ResultEntry, SpendEntry
+from vera.providers.connect import connect
 
 TURNS = 14
 
@@ -34,7 +38,7 @@ def billed(session):
 
 
 @pytest.fixture
-def work(serve, open_session, folder):
+def work(serve, open_session, folder, home):
     """Each turn reads a file and answers at length. The last also edits the file that the first read."""
     for number in range(TURNS):
         (folder / f"f{number}").write_text(
@@ -44,7 +48,7 @@ def work(serve, open_session, folder):
 
     def answer(seen):
         if is_summary(seen):
-            return SUMMARY
+            return f"{SUMMARY}\n{prose(160)}"
         if seen.last.role == "tool":
             return prose(350)
         number = int(seen.last.text.rpartition("message ")[2][:-1])
@@ -55,7 +59,8 @@ def work(serve, open_session, folder):
     async def work(settings, turns=TURNS):
         (folder / "f0").write_text(f"{old}\n{prose(700)}")
         serve(answer, window=24_000)
-        session = await open_session()
+        session = await open_session(model=OneAtATime(connect(Settings(Paths.under(home)))))
+        session.approver = pytest.fail  # someone is there, as on the screen, so summaries start while they read
         session.save_settings(settings)
         await chat(session, turns)
         return session
@@ -68,14 +73,11 @@ async def test_estimates_agree_with_real_runs(work):
     replayer = Replayer(past_of(session))
     as_it_was = await replayer.score(session.settings)
     assert as_it_was.steps == 2 * TURNS and as_it_was.billed == pytest.approx(billed(session), rel=0.01)
-    errors = []
     for key, value in (("tool_results.ceiling_bytes", 1024), ("context_limit", 5000), ("context_limit", 7000)):
         score, real = await replayer.score(trial(session, key, value)), await work({key: value})
-        errors.append(abs(score.billed / billed(real) - 1))
+        assert score.billed == pytest.approx(billed(real), rel=0.05)
         assert score != as_it_was
-        assert score.summaries == pytest.approx(len(compactions(real, "summary")), abs=1)
-    # In so short a conversation, a few tokens either side of a threshold can move a whole summary.
-    assert sorted(errors)[1] < 0.05 and max(errors) < 0.15
+        assert score.summaries == len(compactions(real, "summary"))
 
 
 async def test_an_edit_of_text_that_had_left_is_a_look_up(work):

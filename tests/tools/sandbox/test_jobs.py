@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import shutil
 import subprocess
 import sys
 from contextlib import suppress
@@ -117,10 +118,10 @@ async def test_a_time_out_ends_all_that_the_command_started_and_nothing_else(rig
     assert _runs(kept)
 
 
+@pytest.mark.skipif(not shutil.which("pkill"), reason="needs pkill")
 async def test_pkill_finds_a_job_and_not_the_sandbox(rig):
     job = await rig.job(f"echo up; {(sleep := _sleep())}")
-    await rig.says(f"command -v pkill >/dev/null || kill {job.id}")
-    await rig.run("bash", command=f"pkill -f '{sleep}'")
+    await rig.says(f"pkill -f '{sleep}'")
     await until(lambda: job.status)
     assert rig.notices == []
 

@@ -44,6 +44,7 @@ async def test_a_blocked_command_is_offered_again_with_what_it_lacked(rig, mode,
     "command",
     [
         "git clean -fdx",
+        "git add -A",
         "echo x >>AGENTS.md; rm .env",
         "echo new > .env",
         "cp a.txt .env",
@@ -51,7 +52,7 @@ async def test_a_blocked_command_is_offered_again_with_what_it_lacked(rig, mode,
         "echo >data",
     ],
 )
-async def test_no_offer_leads_to_the_loss_of_a_file_that_no_checkpoint_holds(rig, command):
+async def test_no_offer_risks_a_secret_or_a_file_that_no_checkpoint_holds(rig, command):
     rig.checkpoints.unprotected = (rig.file(".env", "dummy"), rig.file("data", "large"))
     output, again = await rig.with_follow_up(command, access="write")
     assert again is None and "Leave that file" in output.status

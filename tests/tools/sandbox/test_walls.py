@@ -1,5 +1,6 @@
 """What a command can see, change and reach."""
 
+import asyncio
 import os
 import socket
 import subprocess
@@ -12,14 +13,14 @@ from tests.tools.kit import until
 from tests.tools.sandbox.rig import PYTHON, fetch, free_port, git, needs_bubblewrap, server, write
 
 
-def test_all_of_this_holds_for_root_and_for_an_ordinary_user():
+def test_all_of_this_holds_for_root_and_for_an_ordinary_user(tmp_path):
     needs_bubblewrap()
     other = "0" if os.geteuid() else "1000"
     become = ["unshare", f"--map-user={other}", f"--map-group={other}"]
     if subprocess.run([*become, "bwrap", "--unshare-all", "--bind", "/", "/", "true"], capture_output=True).returncode:
         pytest.skip("cannot become another user here")
     rest = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", __file__, "-k", "not all_of_this"]
-    done = subprocess.run([*become, *rest], capture_output=True, text=True, timeout=300)
+    done = subprocess.run([*become, *rest, f"--basetemp={tmp_path}/other"], capture_output=True, text=True, timeout=300)
     assert done.returncode == 0 and "skipped" not in done.stdout, done.stdout
 
 
@@ -101,6 +102,16 @@ async def test_a_secret_that_appears_later_is_hidden_from_commands_and_running_j
     assert "dummy" not in await rig.fails("cat .env docs/new.key .aws/config; touch /tmp/go; false")
     await until(lambda: job.status)
     assert job.status == "[exit 1]" and "dummy" not in job.log.read_text()
+
+
+async def test_a_secret_that_an_editor_saves_is_hidden_again_from_the_running_command(rig):
+    secret = rig.file(".env", "dummy\n")
+    command = "echo up; until [ -e go ] && [ ! -f .env ]; do sleep .02; done; echo new >own.key; sleep .6; cat own.key"
+    running = asyncio.create_task(rig.says(command, access="write", timeout=20))
+    await until(lambda: rig.progress)
+    rig.file("draft", "dummy\n").replace(secret)
+    rig.file("go")
+    assert await running == "up\nnew\n"
 
 
 async def test_in_a_large_project_too_each_new_secret_is_found(rig):

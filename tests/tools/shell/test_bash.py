@@ -21,6 +21,7 @@ from vera.text import clean
 from vera.tools.shell import capture
 from vera.tools.shell.arguments import BashArguments
 from vera.tools.shell.bash import prepare_own_command
+from vera.tools.shell.script import Report, status_line
 
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="needs /proc")
 
@@ -258,3 +259,12 @@ async def test_the_users_own_command_runs_in_their_shell_and_outside_the_sandbox
     monkeypatch.setenv("SHELL", str(shell))
     output = await prepare_own_command(kit.workspace, "touch ../made").run(kit.progress.append)
     assert output.text == "own\n" and (kit.root / "made").exists()
+
+
+_PIECES = ["cd ", "apply_patch ", "<<", "EOF", "kill ", "&&", "| head -", "2>&1", "1", "~", *" \n\r\0'\"\\$#é"]
+
+
+@given(st.lists(st.sampled_from(_PIECES)).map("".join), st.sampled_from(["", "~\0", "..", "~nobody-at-all"]))
+def test_any_command_gets_an_answer(kit, command, workdir):
+    assert kit.prepare("bash", command=command, workdir=workdir).perform
+    assert status_line(command, 0, Report.read(command.encode()).pipeline, command)[:5] in ("", "[exit")

@@ -58,9 +58,9 @@ class Backend:
         """What commands have left running inside, in whatever session."""
         return []
 
-    def hide(self, processes: Iterable[int], paths: Sequence[str]) -> list[int]:
-        """Hide paths from processes that already run. Gives those that still see one."""
-        return []
+    def hide(self, processes: Iterable[int], paths: Sequence[str]) -> bool:
+        """Hide paths from processes that already run. False if one of them still sees one."""
+        return True
 
     def close(self) -> None:
         pass

@@ -14,7 +14,7 @@ from vera.tools.sandbox.sandbox import Sandbox
 _LINES, _LINE_LENGTH = 400, 600  # of the end of the output
 _READ_ONLY = re.compile(r"(?i)read-only file ?system|\bEROFS\b|readonly database")
 _REMOVAL = re.compile(r"(?i)(?:move|rename|unlink|delete|write config).*resource busy|resource busy.*['\"]|\bEBUSY\b")
-_WRITING = re.compile(r"(?i)\b(?:creat|writ|remov|unlink|renam|tee\b)")
+_WRITING = re.compile(r"(?i)\b(?:creat|writ|remov|unlink|renam|tee\b|can only add)")
 _DENIED = re.compile(r"(?i)permission denied|\bEACCES\b|can only add regular files")
 _MISSING = re.compile(r"(?i)no such file|\bENOENT\b|cannot connect to|does not exist")
 _NO_NETWORK = re.compile(
@@ -32,7 +32,7 @@ _WORD = re.compile(r"[\w.~/@+-]+")
 
 @dataclass(frozen=True, slots=True)
 class Blocked:
-    lacked: Access | None  # None where running it again could destroy what no checkpoint holds
+    lacked: Access | None  # None where running it again could destroy what no checkpoint holds, or commit a secret
     why: str
 
     def __str__(self) -> str:
@@ -75,8 +75,8 @@ class Failure:
         words = [word.rstrip(".") for word in _WORD.findall(line.partition(": ")[2] or line)]
         if (is_denied or is_removal) and (name := self._named(words, self.sandbox.hidden)):
             is_overwritten = re.search(rf">\s*\S*{re.escape(os.path.basename(name))}", self.command)
-            destroys = is_removal or is_overwritten or _WRITING.search(line)
-            return Blocked(None if destroys else "all", f"{name} is hidden, as it may hold secrets")
+            is_at_risk = is_removal or is_overwritten or _WRITING.search(line)
+            return Blocked(None if is_at_risk else "all", f"{name} is hidden, as it may hold secrets")
         if is_write or is_removal:
             return self._by_change(line, words, is_write=is_write)
         for path in _absolute(words) if _MISSING.search(line) else ():

@@ -124,19 +124,15 @@ class Bubblewrap(Backend):
                 return [process for process in inside if _namespace(process, "mnt") not in (ours["mnt"], None)]
         return []
 
-    def hide(self, processes: Iterable[int], paths: Sequence[str]) -> list[int]:
-        views: dict[int | None, list[int]] = {}
-        for process in processes:
-            views.setdefault(_namespace(process, "mnt"), []).append(process)
-        still_seeing = []
-        for sharing in views.values():
-            if seen := _seen(sharing[0], paths):
+    def hide(self, processes: Iterable[int], paths: Sequence[str]) -> bool:
+        for process in {_namespace(process, "mnt"): process for process in processes}.values():
+            if seen := _seen(process, paths):
                 with suppress(subprocess.TimeoutExpired):
-                    helper = [sys.executable, "-IS", namespaces.__file__, "hide", str(sharing[0]), *seen]
-                    subprocess.run(helper, env={}, capture_output=True, timeout=_START_TIMEOUT)
-                if _seen(sharing[0], paths):
-                    still_seeing += sharing
-        return still_seeing
+                    helper = [sys.executable, "-IS", namespaces.__file__, "hide", str(process), *seen]
+                    subprocess.run(helper, input=b"", capture_output=True, timeout=_START_TIMEOUT)
+                if _seen(process, paths):
+                    return False
+        return True
 
     def close(self) -> None:
         if self.is_alive:

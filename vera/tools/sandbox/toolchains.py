@@ -168,7 +168,7 @@ class Toolchains:
         return real
 
     def _credentials(self) -> Iterator[str]:
-        yield from _private(_entries("/etc"))
+        yield from _private(_entries(os.path.realpath("/etc")))
         for mount in self._mounts.values():
             if mount.kind == "read" and mount.path not in ("/sys", "/etc", "/usr", "/nix/store", "/gnu/store"):
                 for entry in _entries(mount.path):

@@ -36,10 +36,13 @@ _PATCH = re.compile(
 )
 _KILL = re.compile(r"\s*kill\s+(?:-(?:9|15|(?:SIG)?(?:TERM|KILL|INT))\s+)?(\d+)\s*")
 _SHOWN_OF_A_NEW_FILE = 4000
+_EMPTY_OR_NUL = "The command is empty or holds a NUL character."
 
 
 def _prepare(workspace: Workspace, arguments: BashArguments) -> Action:
     command = arguments.command
+    if "\0" in command + arguments.workdir:
+        raise ToolError(_EMPTY_OR_NUL)
     folder = Path(os.path.normpath(workspace.folder / os.path.expanduser(arguments.workdir)))
     if arguments.workdir and not workspace.locate(arguments.workdir).path.is_dir():
         raise ToolError(f"Not run: there is no folder {one_line(arguments.workdir, 200)}.")
@@ -186,7 +189,7 @@ class _Call:
 
 def _check(command: str) -> None:
     if not command.strip() or "\0" in command:
-        raise ToolError("The command is empty or holds a NUL character.")
+        raise ToolError(_EMPTY_OR_NUL)
     if len(command.encode()) > COMMAND_LIMIT:
         raise ToolError(f"The command is over {COMMAND_LIMIT:,} bytes. Write it to a file and run that.")
     if markers := markers_in(command):

@@ -15,6 +15,7 @@ from urllib.parse import quote, unquote
 
 # Keeps the last line it is sent. Its input ends when Vera does, however that happens.
 _WATCHDOG = 'while read -r line; do watched=$line; done; [ -z "$watched" ] || exec "$@" $watched'
+_FOR_PYTHON = ("HOME", "LD_LIBRARY_PATH", "PYTHONHOME", "PYTHONPATH", "PYTHONUSERBASE")
 _MOST_ROUNDS = 10
 
 
@@ -102,7 +103,7 @@ class Watchdog:
                     stdout=subprocess.DEVNULL,
                     stderr=subprocess.DEVNULL,
                     cwd="/",
-                    env={name: os.environ[name] for name in ("HOME", "PYTHONUSERBASE") if name in os.environ},
+                    env={name: os.environ[name] for name in _FOR_PYTHON if name in os.environ},
                     start_new_session=True,
                 )
             assert self._shell.stdin

@@ -35,6 +35,7 @@ class Supervisor:
         self.sandbox: Sandbox | None = None
         self._project, self._jobs, self._notify, self._changed = project, jobs, notify, changed
         self._commands: list[Command] = []
+        self._hidden_at_start: dict[Command, list[str]] = {}
         self._looking = asyncio.Lock()
         self._watching: asyncio.Task[None] | None = None
 
@@ -44,6 +45,7 @@ class Supervisor:
 
     def add(self, command: Command) -> None:
         self._commands.append(command)
+        self._hidden_at_start[command] = self.sandbox.hidden if self.sandbox else []
         if self._watching is None or self._watching.done():
             self._watching = asyncio.create_task(self._watch())
 
@@ -153,7 +155,7 @@ class Supervisor:
     async def _watch(self) -> None:
         while self._commands:
             await asyncio.sleep(_INTERVAL)
-            if any(not command.is_awaited for command in self._commands):
+            if self._commands:
                 with suppress(OSError):  # the next command reports it
                     await self.catch_up()
                 self.join_ports()
@@ -191,18 +193,17 @@ class Supervisor:
     def _forget(self, commands: list[Command]) -> None:
         for command in commands:
             command.close()
+            self._hidden_at_start.pop(command, None)
         self._commands = [command for command in self._commands if command not in commands]
 
     def _hide_new_secrets(self, sandbox: "Sandbox") -> None:
-        """A command that is being waited for keeps sight of what it has just made."""
-        if not (self._commands and (hidden := sandbox.hidden)):
-            return
-        awaited = {command.session for command in self._commands if command.is_awaited}
-        sessions = sessions_of(sandbox.backend.processes())
-        background = [process for process, session in sessions.items() if session not in awaited]
-        seeing = {sessions[process] for process in sandbox.backend.hide(background, hidden)}
-        for command in self._commands:
-            if command.sessions & seeing:
+        sessions = sessions_of(sandbox.backend.processes()) if self._commands and sandbox.hidden else {}
+        for command in self._commands if sessions else ():
+            may_have_made_them = command.is_awaited and _writes_inside(command)
+            hidden = self._hidden_at_start.get(command, []) if may_have_made_them else sandbox.hidden
+            if not sandbox.backend.hide(
+                [process for process in sessions if sessions[process] in command.sessions], hidden
+            ):
                 self._stop(command, "stopped, as a new secret file could not be hidden from it")
 
     def _stop(self, command: Command, because: str) -> None:

@@ -106,7 +106,7 @@ async def test_a_secret_that_appears_later_is_hidden_from_commands_and_running_j
 
 async def test_a_secret_that_an_editor_saves_is_hidden_again_from_the_running_command(rig):
     secret = rig.file(".env", "dummy\n")
-    command = "echo up; until [ -e go ] && [ ! -f .env ]; do sleep .02; done; echo new >own.key; sleep .6; cat own.key"
+    command = "echo up; until [ -e go ] && [ ! -f .env ]; do sleep .1; done; echo new >own.key; sleep .6; cat own.key"
     running = asyncio.create_task(rig.says(command, access="write", timeout=20))
     await until(lambda: rig.progress)
     rig.file("draft", "dummy\n").replace(secret)

@@ -12,7 +12,7 @@ import signal
 import subprocess
 import sys
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from vera.project import Project, within
@@ -125,13 +125,16 @@ class Bubblewrap(Backend):
         return []
 
     def hide(self, processes: Iterable[int], paths: Sequence[str]) -> bool:
-        for process in {_namespace(process, "mnt"): process for process in processes}.values():
-            if seen := _seen(process, paths):
-                with suppress(subprocess.TimeoutExpired):
-                    helper = [sys.executable, "-IS", namespaces.__file__, "hide", str(process), *seen]
-                    subprocess.run(helper, input=b"", capture_output=True, timeout=_START_TIMEOUT)
-                if _seen(process, paths):
+        done: set[int] = set()
+        for process in processes:
+            with ExitStack() as held:  # so that it does not matter if this one of a view's processes ends meanwhile
+                try:
+                    view, root = (_held(f"/proc/{process}/{name}", held) for name in ("ns/mnt", "root"))
+                except OSError:
+                    continue
+                if (identity := os.fstat(view).st_ino) not in done and not _hide_in(view, root, paths):
                     return False
+                done.add(identity)
         return True
 
     def close(self) -> None:
@@ -205,12 +208,20 @@ def _namespace(process: int, name: str) -> int | None:
         return None
 
 
-def _seen(process: int, paths: Sequence[str]) -> list[str]:
-    """The paths that are the same file for a process as they are here."""
+def _held(path: str, stack: ExitStack) -> int:
+    descriptor = os.open(path, os.O_RDONLY)
+    stack.callback(os.close, descriptor)
+    return descriptor
 
-    def is_same(path: str) -> bool:
+
+def _hide_in(view: int, root: int, paths: Sequence[str]) -> bool:
+    def is_seen(path: str) -> bool:
         with suppress(OSError):
-            return os.path.samefile(f"/proc/{process}/root{path}", path)
+            return os.path.samestat(os.stat(path.lstrip("/"), dir_fd=root), os.stat(path))
         return False
 
-    return list(filter(is_same, paths))
+    if seen := list(filter(is_seen, paths)):
+        helper = [sys.executable, "-IS", namespaces.__file__, "hide", f"/proc/self/fd/{view}", *seen]
+        with suppress(subprocess.TimeoutExpired):
+            subprocess.run(helper, input=b"", capture_output=True, pass_fds=[view], timeout=_START_TIMEOUT)
+    return not any(map(is_seen, seen))

@@ -25,14 +25,14 @@ def _call(name: str, *arguments: object) -> None:
         raise OSError(ctypes.get_errno(), name)
 
 
-def _enter(process: str, name: str) -> None:
-    namespace = os.open(f"/proc/{process}/ns/{name}", os.O_RDONLY)
+def _enter(path: str) -> None:
+    namespace = os.open(path, os.O_RDONLY)
     _call("setns", owner_of(namespace), 0)
     _call("setns", namespace, 0)
 
 
-def _hide(process: str, *paths: str) -> None:
-    _enter(process, "mnt")
+def _hide(mounts: str, *paths: str) -> None:
+    _enter(mounts)
     for path in map(os.fsencode, paths):
         if os.path.isdir(path):
             _call("mount", b"tmpfs", path, b"tmpfs", _SEALED, None)
@@ -41,9 +41,9 @@ def _hide(process: str, *paths: str) -> None:
             _call("mount", None, path, None, _BIND | _REMOUNT | _SEALED, None)
 
 
-def _make_sockets(process: str) -> None:
+def _make_sockets(network: str) -> None:
     """Answers each address family, sent as one byte on standard input, with a socket of the sandbox's network."""
-    _enter(process, "net")
+    _enter(network)
     with socket.socket(fileno=0) as vera:
         while family := vera.recv(1):
             with socket.socket(family[0]) as made:

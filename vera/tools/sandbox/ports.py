@@ -77,7 +77,7 @@ class Bridge:
             ours, theirs = socket.socketpair()
             ours.settimeout(_HELPER_TIMEOUT)
             with theirs:  # the helper ends when Vera's side closes
-                words = [sys.executable, "-IS", namespaces.__file__, "sockets", str(self.first_process)]
+                words = [sys.executable, "-IS", namespaces.__file__, "sockets", f"/proc/{self.first_process}/ns/net"]
                 quiet = subprocess.DEVNULL
                 helper = subprocess.Popen(
                     words, stdin=theirs.fileno(), stdout=quiet, stderr=quiet, start_new_session=True

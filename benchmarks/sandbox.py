@@ -60,8 +60,9 @@ async def _measure(root: Path, files: int) -> None:
         print(f"{files:,} files: start and probe {started:.0f} ms, first command {await run(Reach()):.0f} ms")
         for name, reach in _REACHES.items():
             before = _cpu()
-            median = statistics.median([await run(reach) for _ in range(_RUNS)])
-            print(f"  {name}: {median:.1f} ms a command, {(_cpu() - before) * 1000 / _RUNS:.1f} ms of CPU")
+            times = [await run(reach) for _ in range(_RUNS)]
+            cpu = (_cpu() - before) * 1000 / _RUNS
+            print(f"  {name}: median {statistics.median(times):.1f} ms, fastest {min(times):.1f} ms, CPU {cpu:.1f} ms")
     finally:
         runner.close()
 

@@ -180,6 +180,8 @@ class CommandRunner:
             first = [command.exited, command.has_spoken]
             await asyncio.wait(first, timeout=_FIRST_OUTPUT_WAIT, return_when=asyncio.FIRST_COMPLETED)
             await asyncio.wait([command.exited], timeout=_EARLY_FAILURE_WAIT)
+            while command.report.process is None and not command.exited.done():  # a busy machine is slow to start it
+                await asyncio.wait([command.exited], timeout=_EARLY_FAILURE_WAIT)
             if process := _goes_on_as(command):
                 outcome.job = Job(process, self._masker.mask(request.command), command.capture.keep_log(), command)
                 command.leave_running()

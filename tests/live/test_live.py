@@ -11,7 +11,7 @@ from vera.agent.session import Session
 from vera.config.paths import Paths
 from vera.config.settings import Settings
 from vera.errors import Overflow
-from vera.messages.chat import ModelInfo, Request, UserMessage
+from vera.messages.chat import Constraint, ModelInfo, Request, ToolSpec, UserMessage
 from vera.messages.entries import AssistantEntry, CompactionEntry, ResultEntry, SpendEntry
 from vera.providers.connect import connect
 from vera.tui.app import VeraApp
@@ -62,6 +62,18 @@ async def test_base_url_alone_finds_the_model_and_its_api(request, home, stack, 
     await model.describe()
     assert model.ref.startswith(f"server/{MODEL}")
     assert model.info.window == {"llama": WINDOW, "ollama": 8192}[server]
+
+
+@pytest.mark.parametrize("server", SERVERS)
+async def test_the_server_holds_a_reply_to_the_call_syntax(use, home, stack, server):
+    use(server)
+    model = connect(Settings(Paths.under(home)))
+    stack.push_async_callback(model.aclose)
+    parameters = {"type": "object", "properties": {"path": {"enum": ["c.txt"]}}, "required": ["path"]}
+    tools = (ToolSpec("look", "Look at a file.", parameters),)
+    request = Request("", tools, [UserMessage("Write a poem.")], constraint=Constraint(tools, may_answer=False))
+    reply = await model.complete(request, lambda event: None)
+    assert [(call.name, call.parsed()) for call in reply.calls] == [("look", {"path": "c.txt"})]
 
 
 @pytest.mark.parametrize(("server", "api"), ROUTES)

@@ -50,6 +50,11 @@ class TurnSoFar:
     def code_names(self) -> list[str]:
         return _CODE_NAME.findall(self.message.text)
 
+    @property
+    def is_open_question(self) -> bool:
+        """A question that does not say where its answer is."""
+        return self.message.text.rstrip().endswith(("?", "？")) and not self.file_names
+
     def names(self, path: str) -> bool:
         return any(f"/{path}".endswith(f"/{os.path.normpath(name)}") for name in self.file_names)
 

@@ -75,7 +75,8 @@ def main(arguments=None):
                 solved += passed
                 verdict, took = "solved" if passed else "failed", time.monotonic() - start
                 print(f"{name:<10} {verdict}  exit {status}  {took:4.0f} s  {said[:60]!r}", flush=True)
-            print(f"{file.stem}: {solved} of {len(names)}\n")
+            if names:
+                print(f"{file.stem}: {solved} of {len(names)}\n")
 
 
 if __name__ == "__main__":

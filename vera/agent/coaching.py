@@ -9,10 +9,10 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from vera.agent.constraint import as_meant, constrained, project_instructions
-from vera.agent.dictation import dictated, lacks_content
+from vera.agent.held.constraint import as_meant, constrained, project_instructions
+from vera.agent.held.dictation import dictated, lacks_content
+from vera.agent.held.turn_so_far import TurnSoFar
 from vera.agent.spend import priced
-from vera.agent.turn_so_far import TurnSoFar
 from vera.config.paths import Paths
 from vera.errors import ModelError
 from vera.messages.chat import (

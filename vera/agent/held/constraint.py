@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from vera.agent.turn_so_far import TurnSoFar
+from vera.agent.held.turn_so_far import TurnSoFar
 from vera.messages.chat import Constraint, Message, Request, ToolCall, ToolMessage, ToolSpec, UserMessage
 from vera.text import one_line
 from vera.tools.files.edit import EDIT

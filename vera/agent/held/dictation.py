@@ -6,8 +6,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from difflib import SequenceMatcher
 
-from vera.agent.constraint import CONTENT_LATER
-from vera.agent.turn_so_far import TurnSoFar
+from vera.agent.held.constraint import CONTENT_LATER
+from vera.agent.held.turn_so_far import TurnSoFar
 from vera.messages.chat import (
     AssistantMessage,
     CallProgress,

@@ -75,8 +75,8 @@ def test_the_example_configuration_loads(home, folder):
         closed.bind(("127.0.0.1", 0))
         example["providers"]["local"]["base_url"] = f"http://127.0.0.1:{closed.getsockname()[1]}/v1"
         (home / "config.json").write_text(json.dumps(example))
-        status, out, _ = vera(folder, "-p", "/settings")
-    assert status == 0 and out.splitlines()[0].split() == ["Context", "limit", "32k", "tokens", "set", "live"]
+        status, out, _ = vera(folder, "-p", "/status")
+    assert status == 0 and "of 32,768 tokens" in out
 
 
 @pytest.mark.parametrize(

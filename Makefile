@@ -7,7 +7,7 @@ run: .venv/.run
 	@$(BIN)/vera $(ARGS)
 
 test: .venv/.dev
-	$(BIN)/pytest -q -n auto $(ARGS)
+	PATH="$$PATH:$(abspath $(BIN))" $(BIN)/pytest -q -n auto $(ARGS)
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

@@ -80,9 +80,7 @@ def measure_search(base: Path, conversations: int = 500) -> None:
     messages = sum(1 for listing in store.listings() for _ in listing.typed())
     clock, cpu = (time.perf_counter() - clock) * 1000, (time.process_time() - cpu) * 1000
     size = sum(listing.size() for listing in store.listings()) / 1e6
-    print(
-        f"/resume, {messages:,} messages in {conversations} logs of {size:.0f} MB: {clock:.0f} ms ({cpu:.0f} CPU)"
-    )
+    print(f"/resume, {messages:,} messages in {conversations} logs of {size:.0f} MB: {clock:.0f} ms ({cpu:.0f} CPU)")
 
 
 def main() -> None:

@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from typing import NamedTuple
+
+from msgspec import Struct, field
 
 _HUNK = re.compile(r"@@ -(\d{1,12})(?:,(\d{1,12}))? \+(\d{1,12})(?:,(\d{1,12}))? @@")
 _GIT_HEADERS = ("diff --git ", "index ")
@@ -23,8 +24,7 @@ class FileHeader(NamedTuple):
     new: str
 
 
-@dataclass(slots=True)
-class Hunk:
+class Hunk(Struct):
     """Counts its lines off, since only the counts tell a removed `-- x` from the header of the next file."""
 
     old: int  # the number of the next line on either side

@@ -2,8 +2,9 @@
 
 import os
 import subprocess
-from dataclasses import dataclass
 from pathlib import Path
+
+from msgspec import Struct
 
 # A repository's own configuration could otherwise name a program for git to run.
 _RUN_NOTHING = ("-c", "core.fsmonitor=false", "-c", f"core.hooksPath={os.devnull}", "--no-optional-locks")
@@ -17,8 +18,7 @@ def _holds_home(folder: Path) -> bool:
     return within(os.path.realpath(Path.home()), folder)
 
 
-@dataclass(frozen=True, slots=True)
-class Project:
+class Project(Struct, frozen=True):
     """Both paths are absolute, with their symlinks resolved."""
 
     folder: Path  # where commands run, and what relative paths start from

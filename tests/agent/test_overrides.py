@@ -2,9 +2,9 @@
 
 import re
 import shutil
-from dataclasses import replace
 
 import pytest
+from msgspec.structs import replace
 
 from tests.support.server import Canned
 from tests.support.talk import SUMMARY, chat, is_summary, prose

@@ -1,11 +1,11 @@
 """The eleven rows say what the policy does."""
 
-from dataclasses import replace
 from itertools import product
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
 from vera.config.overrides import BUDGET, LIMIT, OVERRIDES, TARGET, TOKEN_TARGET, TOKEN_TRIGGER, TRIGGER
 from vera.config.paths import Paths

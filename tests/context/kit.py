@@ -2,7 +2,8 @@
 
 import json
 import re
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from tests.support.talk import prose
 from vera.config.dotted import with_value

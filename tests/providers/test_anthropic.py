@@ -1,6 +1,5 @@
-from dataclasses import replace
-
 import pytest
+from msgspec.structs import replace
 
 from tests.providers.kit import CALL, HI, stream
 from tests.support.server import Canned

@@ -2,7 +2,8 @@
 
 import json
 import random
-from dataclasses import asdict
+
+from msgspec import to_builtins
 
 from tests.providers.kit import CALL, HI
 from tests.support.server import APIS, Call, Canned, Seen
@@ -48,7 +49,7 @@ async def test_damaged_streams_never_escape_as_other_errors(linked, api):
     for _ in range(120):
         try:
             reply = await link.ask()
-            assert json.dumps(asdict(reply), ensure_ascii=False, allow_nan=False).encode()
+            assert json.dumps(to_builtins(reply), ensure_ascii=False, allow_nan=False).encode()
             assert all(call.id and call.name for call in reply.calls)
             results = [ToolMessage(call.id, call.name, "ok") for call in reply.calls]
             replies += 1

@@ -3,10 +3,10 @@
 import asyncio
 import json
 from base64 import b64decode
-from dataclasses import replace
 from pathlib import Path
 
 import pytest
+from msgspec.structs import replace
 
 from tests.providers.kit import CALL, HI, QUICK, picture, until
 from tests.support.server import Canned

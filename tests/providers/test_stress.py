@@ -3,9 +3,9 @@
 import asyncio
 import gc
 import random
-from dataclasses import replace
 
 import pytest
+from msgspec.structs import replace
 
 from tests.providers.kit import QUICK, SUMMARY, asks_for_summary, stream
 from tests.support.server import APIS, Canned

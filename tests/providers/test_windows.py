@@ -2,9 +2,9 @@
 
 import subprocess
 import sys
-from dataclasses import replace
 
 import pytest
+from msgspec.structs import replace
 
 from tests.providers.kit import HI, QUICK, delta, stream
 from tests.support.server import Canned

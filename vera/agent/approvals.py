@@ -1,6 +1,6 @@
 """Putting a question to the user, and what their answer means for the call that asked."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from vera.agent.runtime import Runtime
 from vera.messages.tooling import Approval
@@ -13,8 +13,7 @@ class TurnStopped(Exception):
     """The user answered a question by stopping the turn."""
 
 
-@dataclass(frozen=True, slots=True)
-class Refusal:
+class Refusal(Struct, frozen=True):
     text: str  # for the model
     reason: str = ""  # the user's own words
     stops_turn: bool = False

@@ -3,8 +3,10 @@
 import asyncio
 from collections.abc import Sequence
 from contextlib import AsyncExitStack
-from dataclasses import dataclass, replace
 from itertools import groupby
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from vera.agent.approvals import Refusal, TurnStopped, refusal_of
 from vera.agent.runtime import Runtime
@@ -24,8 +26,7 @@ _LOST = "[Vera stopped before this call's result was saved. It may or may not ha
 _CUT_OFF = "The reply reached its length limit inside this call's arguments, so it was not run. Use smaller calls."
 
 
-@dataclass
-class _Pending:
+class _Pending(Struct):
     """One call, from the reply that made it until its result is logged."""
 
     call: ToolCall

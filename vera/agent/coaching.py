@@ -7,7 +7,9 @@ import asyncio
 import os
 import re
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from vera.agent.held.constraint import as_meant, constrained, project_instructions
 from vera.agent.held.dictation import dictated, lacks_content
@@ -45,8 +47,7 @@ _DECLINED = re.compile(r"\W*no\b.{0,200}", re.IGNORECASE)
 _ADVICE = "Choose another model with /model, or check that the server has the right chat template for this one."
 
 
-@dataclass(frozen=True, slots=True)
-class Slip:
+class Slip(Struct, frozen=True):
     """Something wrong with a reply."""
 
     to_model: str
@@ -85,8 +86,7 @@ _REPEATED = Slip(
 )
 
 
-@dataclass(frozen=True, slots=True)
-class Attempt:
+class Attempt(Struct, frozen=True):
     reply: Reply
     slip: Slip | None
 

@@ -1,7 +1,8 @@
 """How far one turn may go, its subagents included."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from vera.errors import VeraError
 from vera.text import plural
@@ -11,8 +12,7 @@ class LimitReached(VeraError):
     """The turn ends between two steps, so that the conversation can go on from there."""
 
 
-@dataclass(frozen=True, slots=True)
-class Limits:
+class Limits(Struct, frozen=True):
     steps: int | None = None
     dollars: float | None = None
 

@@ -1,6 +1,7 @@
 """What a conversation has cost. Spend is kept apart from what sits in the window."""
 
-from dataclasses import dataclass, replace
+from msgspec import Struct
+from msgspec.structs import replace
 
 from vera.messages.chat import Usage
 from vera.messages.entries import AssistantEntry, Entry, SpendEntry
@@ -15,8 +16,7 @@ def priced(ref: str, usage: Usage | None) -> Usage | None:
     return replace(usage, cost=cost, cost_estimated=True)
 
 
-@dataclass(slots=True)
-class Spent:
+class Spent(Struct):
     cost: float | None = None
     estimated: bool = False
     input: int = 0

@@ -1,6 +1,6 @@
 """What the task tool runs: the same loop in a log of its own, of which the parent gets only the answer."""
 
-from dataclasses import replace
+from msgspec.structs import replace
 
 from vera.agent.limits import LimitReached
 from vera.agent.loop import Agent

@@ -5,11 +5,13 @@ import os
 import threading
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import asynccontextmanager, contextmanager, suppress
-from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from vera.checkpoints.copies import Copies, digest
 from vera.checkpoints.database import reason
@@ -31,16 +33,14 @@ T = TypeVar("T")
 _LEFT_NAMED = 10
 
 
-@dataclass(slots=True)
-class Watch:
+class Watch(Struct):
     """What one call changed."""
 
     changes: tuple[FileChange, ...] = ()
     problem: str = ""  # why its changes cannot be recorded, or could not be
 
 
-@dataclass(frozen=True, slots=True)
-class Totals:
+class Totals(Struct, frozen=True):
     files: int = 0
     added: int = 0
     removed: int = 0

@@ -1,8 +1,9 @@
 """What a span of the log did to each file, once the changes that follow each other are joined."""
 
 from collections.abc import Iterable
-from dataclasses import replace
 from operator import attrgetter
+
+from msgspec.structs import replace
 
 from vera.checkpoints.versions import after, before
 from vera.messages.entries import ChangeEntry, Entry, ResultEntry, RewindEntry

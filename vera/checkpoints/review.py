@@ -4,9 +4,10 @@ import os
 import stat
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
+
+from msgspec import Struct
 
 from vera.checkpoints.copies import Copies, digest
 from vera.checkpoints.diffs import unified_diff
@@ -14,8 +15,7 @@ from vera.checkpoints.versions import Version, after, before, read_version
 from vera.messages.tooling import FileChange
 
 
-@dataclass(frozen=True, slots=True)
-class FileDiff:
+class FileDiff(Struct, frozen=True):
     path: str
     status: Literal["new", "deleted", "changed"]
     hunks: str

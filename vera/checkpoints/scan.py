@@ -5,10 +5,11 @@ import threading
 import time
 from collections.abc import Container, Iterable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
 from operator import attrgetter
 from pathlib import Path
 from typing import NamedTuple
+
+from msgspec import Struct, field
 
 from vera.checkpoints.activity import Activity
 from vera.checkpoints.scope import MOST_FILES, REPOSITORIES, Scope, folders_above
@@ -38,8 +39,7 @@ def trusted_signature(status: os.stat_result) -> Signature | None:
     return _signature(status) if time.time_ns() - status.st_ctime_ns > tick else None
 
 
-@dataclass(slots=True)
-class _Listing:
+class _Listing(Struct):
     signature: Signature | None
     files: list[bytes]
     folders: list[bytes]
@@ -48,8 +48,7 @@ class _Listing:
     is_quiet: bool = False  # a change since then would have been heard of, and none was
 
 
-@dataclass(slots=True)
-class Scan:
+class Scan(Struct):
     """Paths are relative to the root. A folder's ends in a slash, and the root's is empty."""
 
     suspects: dict[bytes, int] = field(default_factory=dict)  # new, changed or gone, with their sizes

@@ -4,8 +4,10 @@ import os
 import stat
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
 from pathlib import Path
+
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from vera.checkpoints.copies import Copies, digest
 from vera.checkpoints.database import reason
@@ -18,8 +20,7 @@ _CHANGED_OTHERWISE = "it was also changed in another way"
 _NO_COPY = "no copy of it was kept"
 
 
-@dataclass(slots=True)
-class UndoPlan:
+class UndoPlan(Struct):
     changes: list[FileChange] = field(default_factory=list)  # to take back, one for each file
     left: dict[str, str] = field(default_factory=dict)  # why, for each path that stays as it is
 

@@ -1,8 +1,9 @@
 """Parses what follows /compact."""
 
 import re
-from dataclasses import dataclass
 from typing import cast, get_args
+
+from msgspec import Struct
 
 from vera.config.schema import Mode, Strategy
 from vera.errors import UsageError
@@ -25,8 +26,7 @@ _OPPOSITES = [
 ]
 
 
-@dataclass(frozen=True, slots=True)
-class CompactFlags:
+class CompactFlags(Struct, frozen=True):
     compacts: bool  # False when the flags only restore or change settings
     preview: bool
     restore: bool

@@ -1,6 +1,6 @@
 """/diff: what the model's calls changed, in the latest turn or in the whole conversation."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from vera.agent.session import Session
 from vera.checkpoints.review import FileDiff
@@ -10,8 +10,7 @@ from vera.messages.entries import UserEntry
 from vera.text import encodable, plural, visible
 
 
-@dataclass(frozen=True, slots=True)
-class Review:
+class Review(Struct, frozen=True):
     is_whole: bool  # of the whole conversation
     files: dict[str, FileDiff]  # by the name to show
 

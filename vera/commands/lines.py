@@ -1,7 +1,8 @@
 """Where a line that the user submits goes: to a slash command, to the shell, or to the model."""
 
 from collections.abc import Callable
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from vera.agent.session import Session
 from vera.commands.outcomes import Outcome, Send

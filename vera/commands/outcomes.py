@@ -1,7 +1,8 @@
 """What a command asks its front end to do."""
 
-from dataclasses import dataclass
 from typing import Literal, Protocol
+
+from msgspec import Struct
 
 from vera.messages.tooling import Prompt
 
@@ -22,39 +23,33 @@ View = Literal[
 ]
 
 
-@dataclass(frozen=True, slots=True)
-class Say:
+class Say(Struct, frozen=True):
     text: str
 
 
-@dataclass(frozen=True, slots=True)
-class Show:
+class Show(Struct, frozen=True):
     """A long text, on a page of its own."""
 
     title: str
     text: str
 
 
-@dataclass(frozen=True, slots=True)
-class Open:
+class Open(Struct, frozen=True):
     view: View
     argument: str = ""
 
 
-@dataclass(frozen=True, slots=True)
-class Copy:
+class Copy(Struct, frozen=True):
     text: str
 
 
-@dataclass(frozen=True, slots=True)
-class Send:
+class Send(Struct, frozen=True):
     """A message for the model, made from a custom command or a skill."""
 
     prompt: Prompt
 
 
-@dataclass(frozen=True, slots=True)
-class Quit:
+class Quit(Struct, frozen=True):
     pass
 
 
@@ -63,8 +58,7 @@ class Applier(Protocol):
         """Commit the compaction, with this summary in place of the model's if one is given."""
 
 
-@dataclass(frozen=True, slots=True)
-class Preview:
+class Preview(Struct, frozen=True):
     """A compaction that is ready but not applied. `goes` and `stays` are lines for the reader."""
 
     before: int

@@ -3,9 +3,10 @@
 import os
 import re
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
 from difflib import get_close_matches
 from typing import get_args
+
+from msgspec import Struct
 
 from vera.agent.session import Session
 from vera.commands.compact import compact
@@ -28,8 +29,7 @@ Handler = Callable[[Session, str], Awaitable[Outcome | None]]
 _LINE = re.compile(rf"/({NAME.pattern}|\?)(?:\s+(.*))?", re.DOTALL)
 
 
-@dataclass(frozen=True, slots=True)
-class Command:
+class Command(Struct, frozen=True):
     name: str  # without the slash
     usage: str  # what may follow the name
     summary: str

@@ -1,7 +1,8 @@
 """Keys such as `compaction.mode`, in a configuration or in the JSON that it is read from."""
 
-from dataclasses import replace
 from typing import Any
+
+from msgspec.structs import replace
 
 from vera.config.schema import Config
 

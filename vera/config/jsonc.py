@@ -3,8 +3,9 @@
 import json
 import re
 from collections import Counter
-from dataclasses import dataclass
 from typing import Any
+
+from msgspec import Struct
 
 _SPACE = re.compile(r"\s*")
 _COLON = re.compile(r"\s*:\s*")
@@ -49,8 +50,7 @@ def _updated(text: str, path: list[str], old: dict[str, Any], new: dict[str, Any
     return text
 
 
-@dataclass(frozen=True, slots=True)
-class _Member:
+class _Member(Struct, frozen=True):
     """Offsets in the text."""
 
     start: int

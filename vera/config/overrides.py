@@ -1,8 +1,9 @@
 """The eleven context overrides: what each is called, takes and does. All figures come from the policy."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any, get_args
+
+from msgspec import Struct
 
 from vera.config.policy import TARGET_FRACTION, TRIGGER_FRACTION, TRIGGER_TOKENS, TRIM_LEVELS, Policy
 from vera.config.schema import TrimLevel
@@ -19,8 +20,7 @@ LIMIT, BUDGET = "tool_results.ceiling_bytes", "tool_results.total_budget_bytes"
 _LEVELS = get_args(TrimLevel)
 
 
-@dataclass(frozen=True, slots=True)
-class Kind:
+class Kind(Struct, frozen=True):
     parse: Callable[[str], Value]  # raises ValueError, saying what is accepted
     show: Callable[[Any], str]
     example: str
@@ -45,8 +45,7 @@ FRACTION = Kind(parse_fraction, lambda share: f"{share:.2f}" if round(share, 2) 
 LEVEL = Kind(_parse_level, str, "a level's name")
 
 
-@dataclass(frozen=True, slots=True)
-class Override:
+class Override(Struct, frozen=True):
     key: str
     label: str
     kind: Kind

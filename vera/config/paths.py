@@ -1,12 +1,12 @@
 """Where Vera's own files live."""
 
 import os
-from dataclasses import dataclass
 from pathlib import Path
 
+from msgspec import Struct
 
-@dataclass(frozen=True, slots=True)
-class Paths:
+
+class Paths(Struct, frozen=True):
     config_folder: Path
     data_folder: Path
 

@@ -1,6 +1,6 @@
 """The one resolved policy. The context manager acts on it and the screens show it, so they cannot disagree."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from vera.config.schema import Config, Mode, Strategy
 from vera.config.settings import Temporary
@@ -20,8 +20,7 @@ UNKNOWN_WINDOW_BUDGET = 128 * 1024
 PIN_SHARE = 0.10
 
 
-@dataclass(frozen=True, slots=True)
-class Policy:
+class Policy(Struct, frozen=True):
     """Sizes are in tokens unless their name says bytes."""
 
     window: int | None

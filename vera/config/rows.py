@@ -1,6 +1,6 @@
 """Each override as it stands with one model: its value, whether it is live, and what another value would do."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from vera.config.dotted import value_of, with_value
 from vera.config.inert import overruled, why_inert
@@ -22,8 +22,7 @@ from vera.config.settings import Settings
 from vera.errors import UsageError
 
 
-@dataclass(frozen=True, slots=True)
-class OverrideRow:
+class OverrideRow(Struct, frozen=True):
     """Stands for the top-level key. A value of None is the default."""
 
     override: Override

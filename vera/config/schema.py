@@ -1,11 +1,14 @@
 """The keys of config.json. None stands for a default that depends on the window; `policy` works those out."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
+from msgspec import field
+from msgspec.structs import asdict
+
+from vera.config.problems import read_block
 from vera.config.units import format_size, parse_fraction, parse_size
-from vera.config.validation import Block, checked
+from vera.validation import Block
 
 
 def http_url(url: object) -> str:
@@ -31,19 +34,17 @@ TrimLevel = Literal["tight", "normal", "relaxed", "lean"]
 Effort = Literal["off", "low", "medium", "high"]
 
 
-@dataclass(frozen=True, kw_only=True)
-class ProviderConfig(Block):
+class ProviderConfig(Block, frozen=True, kw_only=True):
     api: Api = "openai-chat"
     base_url: Url
     api_key_env: str | None = None
-    headers: dict[str, str] = field(default_factory=dict, repr=False)
+    headers: dict[str, str] = field(default_factory=dict)
 
     def as_saved(self) -> dict[str, Any]:
         return {key: value for key, value in asdict(self).items() if value}
 
 
-@dataclass(frozen=True)
-class CompactionOverrides(Block):
+class CompactionOverrides(Block, frozen=True):
     trigger_fraction: Fraction | None = None
     trigger_tokens: Size | None = None
     target_fraction: Fraction | None = None
@@ -52,8 +53,7 @@ class CompactionOverrides(Block):
     retained_user_turns: Size = 2
 
 
-@dataclass(frozen=True)
-class CompactionConfig(CompactionOverrides):
+class CompactionConfig(CompactionOverrides, frozen=True):
     auto: bool = True
     strategy: Strategy = "llm"
     mode: Mode = "conservative"
@@ -61,8 +61,7 @@ class CompactionConfig(CompactionOverrides):
     model: str | None = None
 
 
-@dataclass(frozen=True)
-class ToolResultsConfig(Block):
+class ToolResultsConfig(Block, frozen=True):
     ceiling_bytes: Size | None = None
     total_budget_bytes: Size | None = None
     stub_after_turns: Size = 3
@@ -76,8 +75,7 @@ class ToolResultsConfig(Block):
             )
 
 
-@dataclass(frozen=True)
-class ModelOverrides(Block):
+class ModelOverrides(Block, frozen=True):
     """The keys that a model's own block may hold. `Settings.config_for` gives what applies to that model."""
 
     context_limit: Size | None = None
@@ -85,22 +83,20 @@ class ModelOverrides(Block):
     tool_results: ToolResultsConfig = field(default_factory=ToolResultsConfig)
 
 
-@dataclass(frozen=True)
-class SandboxConfig(Block):
+class SandboxConfig(Block, frozen=True):
     read: tuple[str, ...] = ()
     write: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True)
-class McpServerConfig(Block):
-    ignores_unknown_keys = True  # other programs share this shape, and add keys of their own
+class McpServerConfig(Block, frozen=True):
+    ignores_unknown_keys: ClassVar[bool] = True  # other programs share this shape, and add keys of their own
 
     command: str | None = None
     args: tuple[str, ...] = ()
-    env: dict[str, str] = field(default_factory=dict, repr=False)
+    env: dict[str, str] = field(default_factory=dict)
     cwd: str | None = None
     url: str | None = None
-    headers: dict[str, str] = field(default_factory=dict, repr=False)
+    headers: dict[str, str] = field(default_factory=dict)
     disabled: bool = False
 
     def check(self) -> None:
@@ -108,8 +104,7 @@ class McpServerConfig(Block):
             raise ValueError('give either "command" or "url"')
 
 
-@dataclass(frozen=True)
-class Config(Block):
+class Config(Block, frozen=True):
     version: Literal[1] = 1
     model: str | None = None
     base_url: Url | None = None
@@ -121,10 +116,9 @@ class Config(Block):
     tool_results: ToolResultsConfig = field(default_factory=ToolResultsConfig)
     models: dict[ModelRef, ModelOverrides] = field(default_factory=dict)
     sandbox: SandboxConfig = field(default_factory=SandboxConfig)
-    mcp_servers: dict[str, McpServerConfig] = field(default_factory=dict, metadata={"key": "mcpServers"})
+    mcp_servers: dict[str, McpServerConfig] = field(default_factory=dict, name="mcpServers")
 
 
 def validate(values: Mapping[str, Any], origin: str) -> Config:
     """Check one layer of configuration. ConfigError names `origin`, each key at fault and what it accepts."""
-    config: Config = checked(Config, values, origin)
-    return config
+    return read_block(Config, values, origin)

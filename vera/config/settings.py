@@ -2,8 +2,10 @@
 
 from collections.abc import Mapping
 from copy import copy
-from dataclasses import dataclass, replace
 from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from vera.config.dotted import value_of
 from vera.config.jsonfile import editing, read_object
@@ -12,8 +14,7 @@ from vera.config.schema import Config, McpServerConfig, Strategy, validate
 from vera.config.variables import read_variables
 
 
-@dataclass
-class Temporary:
+class Temporary(Struct):
     """What /compact flags change until Vera exits."""
 
     auto: bool | None = None

@@ -1,7 +1,8 @@
 """The cap on arrival: no result or attachment may fill the window by itself."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from vera.config.policy import BYTES_PER_TOKEN, Policy
 from vera.context.failures import troubled
@@ -15,8 +16,7 @@ _SMALLEST = 400  # bytes: below this a cut result would be all marker
 _AROUND_TROUBLE = range(-2, 4)  # lines, as a failure's cause stands just before it and its detail just after
 
 
-@dataclass(frozen=True, slots=True)
-class Capped:
+class Capped(Struct, frozen=True):
     """What the model is shown. `span` and `whole` are as in ToolOutput, and true of this text."""
 
     text: str

@@ -1,7 +1,8 @@
 """Keeps the projection and the meter level with a log. It catches up when asked, so no order of observers matters."""
 
-from dataclasses import replace
 from itertools import islice
+
+from msgspec.structs import replace
 
 from vera.context.items import Sent, measure, message_of
 from vera.context.meter import Meter

@@ -1,8 +1,10 @@
 """One message of the model's context, and how log entries become messages."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
 from typing import assert_never
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from vera.context.tokens import PER_MESSAGE, count, image_tokens
 from vera.messages.chat import AssistantMessage, Message, ToolCall, ToolMessage, UserMessage
@@ -19,8 +21,7 @@ from vera.messages.entries import (
 Sent = UserEntry | AssistantEntry | ResultEntry | PinEntry | InstructionsEntry | CompactionEntry
 
 
-@dataclass(frozen=True, slots=True)
-class Item:
+class Item(Struct, frozen=True):
     entry: Sent
     message: Message
     tokens: int

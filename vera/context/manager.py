@@ -2,7 +2,8 @@
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from vera.config.policy import PIN_SHARE
 from vera.config.schema import Mode, Strategy

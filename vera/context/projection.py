@@ -1,7 +1,8 @@
 """The model's context as a function of the log. It applies results and decides nothing."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from vera.context.items import Item, Sent, full_text, measure, message_of, pinned_line, total
 from vera.messages.chat import AssistantMessage, ToolCall

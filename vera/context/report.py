@@ -1,10 +1,11 @@
 """The figures behind /context."""
 
 from collections import Counter
-from dataclasses import dataclass, field
 from heapq import nlargest
 from operator import attrgetter
 from typing import Literal, NamedTuple
+
+from msgspec import Struct, field
 
 from vera.config.policy import PIN_SHARE, Policy
 from vera.context.items import Item
@@ -43,8 +44,7 @@ class Point(NamedTuple):
     mark: Mark | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class ItemSize:
+class ItemSize(Struct, frozen=True):
     id: int
     category: str
     label: str
@@ -55,8 +55,7 @@ class ItemSize:
     span: tuple[int, int] | None = None  # the lines, if it holds part of a file
 
 
-@dataclass(frozen=True, slots=True)
-class Report:
+class Report(Struct, frozen=True):
     policy: Policy
     figure: int
     categories: dict[str, int]  # in the order of CATEGORIES; they add up to the figure

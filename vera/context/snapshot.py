@@ -1,16 +1,16 @@
 """All that a planner needs to know of the context at one moment."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
 from math import ceil
+
+from msgspec import Struct, field
 
 from vera.config.policy import Policy
 from vera.context.items import Item
 from vera.messages.entries import Entry, PinEntry
 
 
-@dataclass(frozen=True, slots=True)
-class Snapshot:
+class Snapshot(Struct, frozen=True):
     """Items are in local tokens and the policy in the model's; this converts."""
 
     items: Sequence[Item]

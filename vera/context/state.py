@@ -2,9 +2,11 @@
 
 import json
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TypeVar
+
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from vera.config.policy import Policy, resolve
 from vera.config.settings import Settings
@@ -23,8 +25,7 @@ _SHORT = 1000  # tokens: a guess at a longer message could be visibly wrong
 _MATTERS = 0.4  # of the window: the lowest trim level
 
 
-@dataclass(frozen=True)
-class Preamble:
+class Preamble(Struct, frozen=True, dict=True):
     """The instructions and tool definitions with which every request begins."""
 
     system: str

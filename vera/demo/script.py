@@ -1,11 +1,11 @@
 """What the demo's user types, and what the stand-in answers."""
 
-from dataclasses import dataclass, field
 from typing import Any
 
+from msgspec import Struct, field
 
-@dataclass(frozen=True, slots=True)
-class Step:
+
+class Step(Struct, frozen=True):
     text: str
     tool: str = ""
     arguments: dict[str, Any] = field(default_factory=dict)

@@ -5,7 +5,8 @@ import os
 import select
 import signal
 import sys
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from vera.agent.session import Session
 from vera.errors import UsageError, VeraError

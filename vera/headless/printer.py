@@ -1,10 +1,11 @@
 """Writes a session's events: the answer on stdout and notices on stderr, or everything as JSON lines."""
 
+import json
 import sys
 from contextlib import suppress
 from typing import Any
 
-from pydantic_core import to_json
+from msgspec import to_builtins
 
 from vera.context.receipts import headline
 from vera.messages.chat import Retrying
@@ -58,7 +59,7 @@ class Printer:
             print(clean(text), file=sys.stderr)
 
     def _json(self, value: Any) -> None:
-        self._write(to_json(value, ensure_ascii=True).decode())
+        self._write(json.dumps(to_builtins(value), separators=(",", ":")))
 
     def _write(self, text: str) -> None:
         try:

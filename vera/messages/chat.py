@@ -2,14 +2,14 @@
 
 import json
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import Any, Literal, Protocol
+
+from msgspec import Struct
 
 TRIMMABLE_TOKENS = 100  # from about this size a trim may replace a result or a call's arguments, and so spoil a cache
 
 
-@dataclass(frozen=True, slots=True)
-class Image:
+class Image(Struct, frozen=True):
     """A picture stored once in the conversation's folder."""
 
     path: str
@@ -19,8 +19,7 @@ class Image:
     size: int
 
 
-@dataclass(frozen=True, slots=True)
-class ToolCall:
+class ToolCall(Struct, frozen=True):
     id: str
     name: str
     arguments: str  # JSON as the model wrote it; in a Request it is always a valid object
@@ -37,15 +36,13 @@ class ToolCall:
         return ToolCall(self.id, self.name, json.dumps((self.parsed() or {}) | changes, ensure_ascii=False))
 
 
-@dataclass(frozen=True, slots=True)
-class ToolSpec:
+class ToolSpec(Struct, frozen=True):
     name: str
     description: str
     parameters: dict[str, Any]
 
 
-@dataclass(frozen=True, slots=True)
-class Replay:
+class Replay(Struct, frozen=True):
     """Reasoning or signatures that a provider wants back. Only the model named by `origin` is sent it."""
 
     origin: str
@@ -53,21 +50,18 @@ class Replay:
     bound: bool = False  # valid only while everything before it is unchanged, so any edit drops it
 
 
-@dataclass(frozen=True, slots=True)
-class UserMessage:
+class UserMessage(Struct, frozen=True):
     text: str
     images: tuple[Image, ...] = ()
 
 
-@dataclass(frozen=True, slots=True)
-class AssistantMessage:
+class AssistantMessage(Struct, frozen=True):
     text: str
     calls: tuple[ToolCall, ...] = ()
     replay: Replay | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class ToolMessage:
+class ToolMessage(Struct, frozen=True):
     call_id: str
     name: str
     text: str
@@ -78,8 +72,7 @@ class ToolMessage:
 Message = UserMessage | AssistantMessage | ToolMessage
 
 
-@dataclass(frozen=True, slots=True)
-class Constraint:
+class Constraint(Struct, frozen=True):
     """What the server must hold a reply to: one call of one of `tools`, or an answer if that is allowed.
 
     With no tools the reply is free text, though still written with no sampling.
@@ -89,8 +82,7 @@ class Constraint:
     may_answer: bool
 
 
-@dataclass(frozen=True, slots=True)
-class Request:
+class Request(Struct, frozen=True):
     """Starts with a user message and pairs every call. Two user messages may follow each other, or a result."""
 
     system: str
@@ -103,8 +95,7 @@ class Request:
     constraint: Constraint | None = None  # only for a model whose `info.can_constrain`
 
 
-@dataclass(frozen=True, slots=True)
-class Usage:
+class Usage(Struct, frozen=True):
     input: int = 0  # all input tokens, cached ones included
     output: int = 0  # reasoning included
     cached: int | None = None  # None if the server does not say
@@ -116,8 +107,7 @@ class Usage:
 Finish = Literal["stop", "length", "refused"]
 
 
-@dataclass(frozen=True, slots=True)
-class Reply:
+class Reply(Struct, frozen=True):
     text: str = ""
     calls: tuple[ToolCall, ...] = ()  # ids are unique within the conversation
     reasoning: str = ""
@@ -130,26 +120,22 @@ class Reply:
     undercounted: bool = False  # the request grew and the server's count did not, so it may be dropping messages
 
 
-@dataclass(frozen=True, slots=True)
-class TextDelta:
+class TextDelta(Struct, frozen=True):
     text: str
 
 
-@dataclass(frozen=True, slots=True)
-class ReasoningDelta:
+class ReasoningDelta(Struct, frozen=True):
     text: str
 
 
-@dataclass(frozen=True, slots=True)
-class CallProgress:
+class CallProgress(Struct, frozen=True):
     """The model is writing the arguments of a call."""
 
     name: str
     characters: int
 
 
-@dataclass(frozen=True, slots=True)
-class Retrying:
+class Retrying(Struct, frozen=True):
     """The attempt failed and whatever it streamed is void; the next starts in `seconds`."""
 
     reason: str
@@ -160,8 +146,7 @@ class Retrying:
 StreamEvent = TextDelta | ReasoningDelta | CallProgress | Retrying
 
 
-@dataclass(frozen=True, slots=True)
-class ModelInfo:
+class ModelInfo(Struct, frozen=True):
     window: int | None = None
     source: str = ""  # "the server", "the catalogue" or "an overflow error"
     serial: bool = False  # the server runs one request at a time

@@ -1,7 +1,8 @@
 """The entries of a conversation log. Their fields are the stored format: see docs/formats.md."""
 
-from dataclasses import dataclass
-from typing import Literal
+from typing import ClassVar, Literal
+
+from msgspec import Struct
 
 from vera.messages.chat import Image, Replay, ToolCall, Usage
 from vera.messages.tooling import Effect, FileChange
@@ -10,14 +11,12 @@ TurnOutcome = Literal["answered", "failed", "stopped", "limited"]  # stopped by 
 Outcome = Literal["ran", "refused", "skipped"]  # refused by the user or the mode; skipped as the turn ended first
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class _Stamped:
+class _Stamped(Struct, frozen=True, kw_only=True, tag_field="type"):
     id: int = 0  # the log sets both when it appends
     at: float = 0.0
 
 
-@dataclass(frozen=True, slots=True)
-class Attachment:
+class Attachment(Struct, frozen=True):
     """A file, piped input or the output of a `!command`, already capped."""
 
     name: str
@@ -27,9 +26,8 @@ class Attachment:
     digest: str = ""
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class UserEntry(_Stamped):
-    type: Literal["user"] = "user"
+class UserEntry(_Stamped, frozen=True, kw_only=True, tag="user"):
+    type: ClassVar[Literal["user"]] = "user"
     text: str
     attachments: tuple[Attachment, ...] = ()
     images: tuple[Image, ...] = ()
@@ -38,9 +36,8 @@ class UserEntry(_Stamped):
     tokens: int = 0
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class AssistantEntry(_Stamped):
-    type: Literal["assistant"] = "assistant"
+class AssistantEntry(_Stamped, frozen=True, kw_only=True, tag="assistant"):
+    type: ClassVar[Literal["assistant"]] = "assistant"
     text: str = ""
     calls: tuple[ToolCall, ...] = ()
     reasoning: str = ""
@@ -55,9 +52,8 @@ class AssistantEntry(_Stamped):
     request_tokens: int = 0  # the meter's figure for that request
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class ResultEntry(_Stamped):
-    type: Literal["result"] = "result"
+class ResultEntry(_Stamped, frozen=True, kw_only=True, tag="result"):
+    type: ClassVar[Literal["result"]] = "result"
     call_id: str
     name: str
     text: str  # as the model first saw it
@@ -81,8 +77,7 @@ class ResultEntry(_Stamped):
     tokens: int = 0
 
 
-@dataclass(frozen=True, slots=True)
-class Rewrite:
+class Rewrite(Struct, frozen=True):
     """What the model sees in place of one entry. A rewritten entry has no images."""
 
     target: int
@@ -92,11 +87,10 @@ class Rewrite:
     folded: tuple[int, ...] = ()  # the rest of a run of whole steps, for which `text` alone now stands
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class CompactionEntry(_Stamped):
+class CompactionEntry(_Stamped, frozen=True, kw_only=True, tag="compaction"):
     """Rewrites some entries and, if `upto` is set, replaces all before it but `kept` with a summary and ledger."""
 
-    type: Literal["compaction"] = "compaction"
+    type: ClassVar[Literal["compaction"]] = "compaction"
     # A "repair" removes images or replayed reasoning that the server refused.
     method: Literal["trim", "summary", "mechanical", "repair"]
     automatic: bool = True
@@ -111,42 +105,37 @@ class CompactionEntry(_Stamped):
     after: int = 0
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class RestoreEntry(_Stamped):
-    type: Literal["restore"] = "restore"
+class RestoreEntry(_Stamped, frozen=True, kw_only=True, tag="restore"):
+    type: ClassVar[Literal["restore"]] = "restore"
     target: int
     before: int = 0
     after: int = 0
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class PinEntry(_Stamped):
-    type: Literal["pin"] = "pin"
+class PinEntry(_Stamped, frozen=True, kw_only=True, tag="pin"):
+    type: ClassVar[Literal["pin"]] = "pin"
     text: str
     target: int = 0  # the entry that the text came from, if any
     tokens: int = 0
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class UnpinEntry(_Stamped):
-    type: Literal["unpin"] = "unpin"
+class UnpinEntry(_Stamped, frozen=True, kw_only=True, tag="unpin"):
+    type: ClassVar[Literal["unpin"]] = "unpin"
     target: int
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class RewindEntry(_Stamped):
+class RewindEntry(_Stamped, frozen=True, kw_only=True, tag="rewind"):
     """Goes back to just before `target`, which is a message or an earlier rewind."""
 
-    type: Literal["rewind"] = "rewind"
+    type: ClassVar[Literal["rewind"]] = "rewind"
     target: int
     changes: tuple[FileChange, ...] = ()  # what undoing did to files
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class NoticeEntry(_Stamped):
+class NoticeEntry(_Stamped, frozen=True, kw_only=True, tag="notice"):
     """For the user, never sent to the model. One with a `failure` is listed by /failure-report."""
 
-    type: Literal["notice"] = "notice"
+    type: ClassVar[Literal["notice"]] = "notice"
     text: str
     level: Literal["info", "warning", "error"] = "info"
     failure: Literal["model", "summary"] | None = None
@@ -154,40 +143,36 @@ class NoticeEntry(_Stamped):
     model: str = ""
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class SpendEntry(_Stamped):
+class SpendEntry(_Stamped, frozen=True, kw_only=True, tag="spend"):
     """Tokens that cost money but never sat in this conversation's window."""
 
-    type: Literal["spend"] = "spend"
+    type: ClassVar[Literal["spend"]] = "spend"
     purpose: Literal["summary", "task", "coaching"]
     model: str
     usage: Usage
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class ChangeEntry(_Stamped):
+class ChangeEntry(_Stamped, frozen=True, kw_only=True, tag="change"):
     """A file that a subagent changed, for the ledger and for /rewind."""
 
-    type: Literal["change"] = "change"
+    type: ClassVar[Literal["change"]] = "change"
     subject: str
     changes: tuple[FileChange, ...]
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class InstructionsEntry(_Stamped):
+class InstructionsEntry(_Stamped, frozen=True, kw_only=True, tag="instructions"):
     """A deeper folder's instructions. They outlive trims and summaries, and replace earlier ones from that path."""
 
-    type: Literal["instructions"] = "instructions"
+    type: ClassVar[Literal["instructions"]] = "instructions"
     path: str
     text: str
     tokens: int = 0
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class TurnEndEntry(_Stamped):
+class TurnEndEntry(_Stamped, frozen=True, kw_only=True, tag="turn_end"):
     """What a turn came to, as Vera saw it. Never sent to the model."""
 
-    type: Literal["turn_end"] = "turn_end"
+    type: ClassVar[Literal["turn_end"]] = "turn_end"
     outcome: TurnOutcome
     files: int = 0
     added: int = 0  # lines

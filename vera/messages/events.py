@@ -1,8 +1,9 @@
 """What a session tells its front end. Listeners run on the turn's own path, so they only take note."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Literal
+
+from msgspec import Struct
 
 from vera.messages.chat import StreamEvent, ToolCall
 from vera.messages.entries import Entry
@@ -12,48 +13,41 @@ Level = Literal["info", "warning", "error"]
 SHELL_CALL_ID = "shell"  # stands for the call while the user's own command runs
 
 
-@dataclass(frozen=True, slots=True)
-class Appended:
+class Appended(Struct, frozen=True):
     """An entry is on disk. An assistant entry takes the place of the text streamed before it."""
 
     entry: Entry
 
 
-@dataclass(frozen=True, slots=True)
-class ToolStarted:
+class ToolStarted(Struct, frozen=True):
     call: ToolCall
     subject: str = ""
     kind: ToolKind = "other"
 
 
-@dataclass(frozen=True, slots=True)
-class ToolProgress:
+class ToolProgress(Struct, frozen=True):
     """More clean output of a running command, or a line about a subagent's latest step."""
 
     call_id: str
     text: str
 
 
-@dataclass(frozen=True, slots=True)
-class Notice:
+class Notice(Struct, frozen=True):
     """A passing message that is not stored."""
 
     text: str
     level: Level = "info"
 
 
-@dataclass(frozen=True, slots=True)
-class Changed:
+class Changed(Struct, frozen=True):
     """The session's model, policy, activity or queue changed."""
 
 
-@dataclass(frozen=True, slots=True)
-class Reloaded:
+class Reloaded(Struct, frozen=True):
     """The history was replaced: another conversation, or a rewind."""
 
 
-@dataclass(frozen=True, slots=True)
-class HandedBack:
+class HandedBack(Struct, frozen=True):
     """Messages that were not sent, for the user to edit. `refused` says that Vera would not take the first."""
 
     prompts: tuple[Prompt, ...]

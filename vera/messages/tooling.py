@@ -1,14 +1,14 @@
 """What passes between tools, the turn loop and the person who approves."""
 
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
 from typing import Literal
+
+from msgspec import Struct
 
 from vera.messages.chat import Image
 
 
-@dataclass(frozen=True, slots=True)
-class FileChange:
+class FileChange(Struct, frozen=True):
     """What one call did to one file: enough to show it, undo it, and tell whether the file has changed since."""
 
     path: str  # absolute, with the symlinks of its folders resolved
@@ -20,8 +20,7 @@ class FileChange:
     order: int = 0  # parallel calls reach the log in the order that they end, not that of their changes
 
 
-@dataclass(frozen=True, slots=True)
-class Spill:
+class Spill(Struct, frozen=True):
     """An output too large for memory. `ToolOutput.text` is then only its start."""
 
     path: str
@@ -35,8 +34,7 @@ ToolKind = Literal["read", "search", "edit", "execute", "other"]
 WorkMode = Literal["ask", "edits", "plan"]
 
 
-@dataclass(frozen=True, slots=True)
-class ToolOutput:
+class ToolOutput(Struct, frozen=True):
     """A tool's answer before it is capped."""
 
     text: str
@@ -59,8 +57,7 @@ class ToolOutput:
     spill: Spill | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class Prompt:
+class Prompt(Struct, frozen=True):
     """A message of the user's, as a front end hands it over."""
 
     text: str
@@ -69,8 +66,7 @@ class Prompt:
     pictures: tuple[bytes, ...] = ()
 
 
-@dataclass(frozen=True, slots=True)
-class Approval:
+class Approval(Struct, frozen=True):
     """A question to the user before a tool runs."""
 
     title: str  # "Edit src/app.py"
@@ -82,8 +78,7 @@ class Approval:
     call_id: str = ""  # the call that waits for the answer
 
 
-@dataclass(frozen=True, slots=True)
-class Decision:
+class Decision(Struct, frozen=True):
     answer: Literal["yes", "always", "no", "stop"]  # "stop" refuses and ends the turn
     reason: str = ""
 

@@ -7,7 +7,7 @@ from collections.abc import AsyncGenerator, AsyncIterator, Callable
 from contextlib import aclosing, asynccontextmanager
 from typing import Any
 
-from pydantic_core import PydanticSerializationError, to_json
+import msgspec
 
 from vera import __version__
 from vera.errors import ModelError
@@ -146,8 +146,8 @@ async def json_lines(response: httpx.Response) -> AsyncGenerator[Any, None]:
 
 def _serialized(body: object) -> bytes:
     try:
-        return to_json(body, inf_nan_mode="null")
-    except PydanticSerializationError:  # a lone surrogate, from an escape in a call's arguments
+        return msgspec.json.encode(body)
+    except UnicodeEncodeError:  # a lone surrogate, from an escape in a call's arguments
         return encodable(json.dumps(body, ensure_ascii=False)).encode()
 
 

@@ -4,8 +4,9 @@ import asyncio
 import re
 from collections.abc import AsyncIterator, Sequence
 from contextlib import aclosing
-from dataclasses import dataclass
 from typing import Any
+
+from msgspec import Struct
 
 from vera.config.keys import origin, store_key, tidy
 from vera.config.schema import Api, ProviderConfig, validate
@@ -36,8 +37,7 @@ from vera.providers.timeouts import Timeouts
 _NOT_FOR_CHAT = re.compile(r"embed|whisper|tts|dall-e|moderation|transcribe|realtime|audio|imagen|gpt-image|sora|veo-")
 
 
-@dataclass(frozen=True, slots=True)
-class LocalServer:
+class LocalServer(Struct, frozen=True):
     name: str
     base_url: str
     api: Api = "openai-chat"
@@ -46,16 +46,14 @@ class LocalServer:
 USUAL_LOCAL_SERVERS = tuple(LocalServer(name, url, api) for name, (api, url) in LOCAL.items())
 
 
-@dataclass(frozen=True, slots=True)
-class Offer:
+class Offer(Struct, frozen=True):
     ref: str
     window: int | None
     origin: str  # the address, or the variable, that led to it
     provider: ProviderConfig | None = None  # to be saved as providers.<name> when this is picked
 
 
-@dataclass(frozen=True, slots=True)
-class Problem:
+class Problem(Struct, frozen=True):
     provider: str
     text: str
 

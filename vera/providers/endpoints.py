@@ -3,8 +3,10 @@
 import os
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
 from urllib.parse import urlsplit
+
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from vera.config.keys import ANTHROPIC_TOKEN_VARIABLE, USUAL_VARIABLES, origin, stored_key, variable_key
 from vera.config.schema import Api, ProviderConfig
@@ -37,8 +39,7 @@ _ADDRESS_VARIABLES["ollama"] = ["OLLAMA_HOST"]
 _ROUTES = ("/chat/completions", "/responses", "/messages", "/api/chat")
 
 
-@dataclass(frozen=True, slots=True)
-class Key:
+class Key(Struct, frozen=True):
     value: str = ""
     variable: str | None = None  # where it is expected, unless it is stored or not needed
 
@@ -50,13 +51,15 @@ class Key:
         return all("!" <= character <= "~" for character in self.value)
 
 
-@dataclass(frozen=True, slots=True)
-class Endpoint:
+class Endpoint(Struct, frozen=True):
     name: str
     api: Api
     base_url: str
     key: Key
-    headers: Mapping[str, str] = field(default_factory=dict, repr=False)
+    headers: Mapping[str, str] = field(default_factory=dict)
+
+    def __repr__(self) -> str:
+        return f"Endpoint({self.name})"  # a header may hold a key
 
     @property
     def origin(self) -> str:

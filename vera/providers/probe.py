@@ -2,10 +2,11 @@
 
 import asyncio
 from contextlib import suppress
-from dataclasses import replace
 from difflib import SequenceMatcher
 from typing import Any
 from urllib.parse import quote
+
+from msgspec.structs import replace
 
 from vera.errors import ModelError
 from vera.providers.apis.ollama import Ollama

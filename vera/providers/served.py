@@ -1,7 +1,9 @@
 """One model as its server describes it, and reading such descriptions whatever shape they come in."""
 
-from dataclasses import dataclass, replace
 from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from vera.config.schema import Api
 from vera.providers.replies.builder import mended, whole_number
@@ -18,8 +20,7 @@ _WINDOW_FIELDS = (
 _OUTPUT_FIELDS = ("max_tokens", "max_completion_tokens", "top_provider.max_completion_tokens")
 
 
-@dataclass(frozen=True, slots=True)
-class Served:
+class Served(Struct, frozen=True):
     name: str
     api: Api
     window: int | None = None  # with `usual_window`, the most that a request may ask for

@@ -1,7 +1,8 @@
 """How long to wait for a server, and when to try again."""
 
 import random
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from vera.errors import ModelError
 
@@ -23,8 +24,7 @@ class Transient(ModelError):
         self.lasting = lasting
 
 
-@dataclass(frozen=True, slots=True)
-class Timeouts:
+class Timeouts(Struct, frozen=True):
     """In seconds."""
 
     first_output: float = 600

@@ -3,8 +3,10 @@
 import os
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
 from pathlib import Path
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from vera.project import Project
 from vera.repository.sources import LeftOut, Source
@@ -18,8 +20,7 @@ _IMPORT = re.compile(r"(?<![^\s(*])@((?:\\ |\S){1,1024})")
 _CLOSING = ".,;:!?)*"
 
 
-@dataclass(frozen=True, slots=True)
-class InstructionFile:
+class InstructionFile(Struct, frozen=True):
     name: str
     text: str
 

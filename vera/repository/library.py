@@ -3,9 +3,10 @@
 import os
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
+
+from msgspec import Struct
 
 from vera.messages.tooling import Prompt, ToolOutput
 from vera.project import Project
@@ -20,8 +21,7 @@ _LONGEST_DESCRIPTION = 1024
 _PLACEHOLDER = "$ARGUMENTS"
 
 
-@dataclass(frozen=True, slots=True)
-class Recipe:
+class Recipe(Struct, frozen=True):
     """A skill or a custom command."""
 
     name: str

@@ -1,8 +1,9 @@
 """Reading a file whose text goes to the model although nobody asked for it by name."""
 
 import os
-from dataclasses import dataclass
 from pathlib import Path
+
+from msgspec import Struct
 
 from vera.errors import VeraError
 from vera.project import Project, within
@@ -16,8 +17,7 @@ class LeftOut(VeraError):
     """Why a file is not used. The message goes on from the file's name."""
 
 
-@dataclass(frozen=True, slots=True)
-class Source:
+class Source(Struct, frozen=True):
     path: Path
     project: Project
     is_users: bool = False  # the user's own files may lead anywhere; a repository's must stay inside it

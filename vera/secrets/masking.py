@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from vera.config.settings import Settings
 from vera.messages.tooling import ToolOutput

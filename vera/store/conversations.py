@@ -6,9 +6,10 @@ import os
 import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+
+from msgspec import Struct
 
 from vera.errors import StoreError, UsageError
 from vera.files import private_folder
@@ -20,8 +21,7 @@ from vera.text import one_line
 _TYPE_IS_WITHIN = 64  # bytes of the start of a line
 
 
-@dataclass(frozen=True)
-class StoredConversation:
+class StoredConversation(Struct, frozen=True, dict=True):
     path: Path
     modified: float
 

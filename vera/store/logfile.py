@@ -2,10 +2,13 @@
 
 import json
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Annotated, Any, BinaryIO
+from typing import BinaryIO
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import asdict
 
 from vera.errors import StoreError
 from vera.messages.entries import Entry
@@ -14,8 +17,7 @@ FORMAT = 2
 LOG_NAME = "log.jsonl"
 
 
-@dataclass(frozen=True, slots=True)
-class Header:
+class Header(Struct, frozen=True):
     folder: str
     created: float
     headless: bool = False  # begun with -p
@@ -25,23 +27,17 @@ class Header:
 
 @cache
 def entry_decoder() -> Callable[[bytes], Entry]:
-    from pydantic import Field, TypeAdapter  # slow to import, and only resuming needs it
-
-    adapter: TypeAdapter[Entry] = TypeAdapter(Annotated[Entry, Field(discriminator="type")])
-    return adapter.validate_json
-
-
-def _fields(record: Any) -> dict[str, Any]:
-    return {name: getattr(record, name) for name in record.__dataclass_fields__}
+    decoder: msgspec.json.Decoder[Entry] = msgspec.json.Decoder(Entry)
+    return decoder.decode
 
 
 def encode_header(header: Header) -> bytes:
-    return json.dumps({"format": header.format, **_fields(header)}).encode() + b"\n"
+    return json.dumps({"format": header.format, **asdict(header)}).encode() + b"\n"
 
 
 def encode_entry(entry: Entry) -> bytes:
     try:
-        return json.dumps(entry, default=_fields, ensure_ascii=False, separators=(",", ":")).encode() + b"\n"
+        return msgspec.json.encode(entry) + b"\n"
     except UnicodeEncodeError:
         raise StoreError("Could not save the conversation: a name in it is not valid UTF-8.") from None
 
@@ -65,7 +61,7 @@ def read_entries(file: BinaryIO) -> tuple[list[Entry], int, bytes]:
     for line in file:
         try:
             entry = decode(line)
-        except ValueError:
+        except (ValueError, RecursionError):
             return entries, end, line
         if entry.id != len(entries) + 1:
             return entries, end, line

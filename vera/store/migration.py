@@ -4,8 +4,9 @@ import hashlib
 import json
 import os
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from vera.files import private_folder
 from vera.messages.entries import AssistantEntry, ChangeEntry, Entry, NoticeEntry, ResultEntry, UserEntry

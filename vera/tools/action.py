@@ -3,7 +3,9 @@
 import asyncio
 import threading
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, replace
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from vera.errors import VeraError
 from vera.messages.tooling import Approval, Effect, ToolOutput
@@ -21,8 +23,7 @@ class ToolError(VeraError):
 FAILURES = (VeraError, OSError)
 
 
-@dataclass(frozen=True, slots=True)
-class Action:
+class Action(Struct, frozen=True):
     perform: Perform
     effect: Effect = "other"
     subject: str = ""

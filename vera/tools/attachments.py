@@ -7,9 +7,11 @@ import asyncio
 import os
 import re
 from collections.abc import Awaitable, Callable, Iterator
-from dataclasses import dataclass, field, replace
 from typing import Literal
 from urllib.parse import unquote
+
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from vera.errors import UsageError
 from vera.messages.chat import Image
@@ -32,16 +34,14 @@ _LONGEST_PATH = 1024
 _MOST_MISSING = 5
 
 
-@dataclass(frozen=True, slots=True)
-class Mention:
+class Mention(Struct, frozen=True):
     label: str  # "src/a.py:40-60"
     kind: Literal["file", "folder", "picture", "secret", "missing"]
     target: Target | None = None
     lines: tuple[int, int] = (1, 0)  # all of them
 
 
-@dataclass(slots=True)
-class Attached:
+class Attached(Struct):
     files: list[ToolOutput] = field(default_factory=list)
     images: tuple[Image, ...] = ()
     notices: list[str] = field(default_factory=list)  # for the user: what was left out, and why

@@ -2,6 +2,7 @@
 
 from collections.abc import Awaitable, Callable
 from functools import partial
+from typing import ClassVar
 
 from vera.messages.tooling import ToolOutput
 from vera.tools.action import Action, Progress, ToolError
@@ -11,8 +12,8 @@ from vera.tools.workspace import Workspace
 TaskRunner = Callable[[str, Progress], Awaitable[ToolOutput]]
 
 
-class TaskArguments(Arguments):
-    unlisted = frozenset({"description", "subagent_type"})
+class TaskArguments(Arguments, frozen=True):
+    unlisted: ClassVar[frozenset[str]] = frozenset({"description", "subagent_type"})
 
     prompt: str
     description: str = ""

@@ -3,10 +3,11 @@
 import os
 import stat
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import BinaryIO
+
+from msgspec import Struct
 
 from vera.checkpoints.checkpoints import Checkpoints
 from vera.messages.tooling import Approval
@@ -22,8 +23,7 @@ from vera.tools.shell.runner import CommandRunner
 _LONGEST_PATH = 4096
 
 
-@dataclass(frozen=True, slots=True)
-class Target:
+class Target(Struct, frozen=True):
     path: Path  # absolute, symlinks resolved
     name: str  # from the working folder, if it is inside the project
 
@@ -42,8 +42,7 @@ class Target:
         return self.path.open("rb")
 
 
-@dataclass
-class Workspace:
+class Workspace(Struct, dict=True):
     """A subagent has one of its own, with its own conversation."""
 
     project: Project

@@ -1,12 +1,10 @@
 """Vera's two palettes, as Textual themes for widgets and as named Rich styles for the transcript."""
 
-from dataclasses import dataclass
-
+from msgspec import Struct
 from textual.theme import Theme
 
 
-@dataclass(frozen=True, slots=True)
-class Palette:
+class Palette(Struct, frozen=True):
     dark: bool
     background: str
     surface: str

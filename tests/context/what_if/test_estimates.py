@@ -1,9 +1,9 @@
 """Estimates from one conversation, against running the same conversation again under the other settings."""
 
 import asyncio
-from dataclasses import replace
 
 import pytest
+from msgspec.structs import replace
 
 from tests.agent.test_overrides import OneAtATime
 from tests.support.server import Canned

@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
+
+from msgspec.structs import replace
 
 from vera.agent.held.turn_so_far import TurnSoFar
 from vera.messages.chat import Constraint, Message, Request, ToolCall, ToolMessage, ToolSpec, UserMessage

@@ -3,8 +3,9 @@
 import os
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cached_property
+
+from msgspec import Struct
 
 from vera.messages.chat import ToolCall
 from vera.messages.entries import AssistantEntry, Entry, ResultEntry, UserEntry
@@ -13,8 +14,7 @@ _FILE_NAME = re.compile(r"(?<![\w./@-])[\w./-]*\.[A-Za-z]\w*")
 _CODE_NAME = re.compile(r"\b(?:[^\W_]++_\w+|[a-z]++[A-Z]\w+)")
 
 
-@dataclass(frozen=True)
-class TurnSoFar:
+class TurnSoFar(Struct, frozen=True, dict=True):
     message: UserEntry
     steps: list[tuple[ToolCall, ResultEntry]]
     before: list[str]  # the user's previous message and its answer, to which this one may refer

@@ -4,7 +4,9 @@ import asyncio
 import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
-from dataclasses import dataclass, replace
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from vera.config.schema import Mode, Strategy
 from vera.context.compaction.cut import Cut, plan_cut
@@ -19,8 +21,7 @@ from vera.errors import ContextError, StoreError, VeraError
 from vera.messages.entries import CompactionEntry
 
 
-@dataclass(frozen=True, slots=True)
-class _Job:
+class _Job(Struct, frozen=True):
     cut: Cut
     task: asyncio.Task[str]
 

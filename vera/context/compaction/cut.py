@@ -1,7 +1,9 @@
 """Plans where a summary ends and what stays beside it. Pure: it calls no model and writes nothing."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from vera.context.compaction.ledger import write_ledger
 from vera.context.compaction.notes import without_attachments, without_images
@@ -16,8 +18,7 @@ from vera.context.tokens import PER_MESSAGE, count
 from vera.messages.entries import CompactionEntry, InstructionsEntry, Rewrite, UserEntry
 
 
-@dataclass(frozen=True, slots=True)
-class Cut:
+class Cut(Struct, frozen=True):
     upto: int
     kept: tuple[int, ...] = ()  # the user's latest messages, if they come before `upto`
     rewrites: tuple[Rewrite, ...] = ()  # of what stays

@@ -1,7 +1,9 @@
 """Compaction without a model: shorten each older message, then, if that is not enough, drop the oldest steps."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from vera.config.schema import Mode
 from vera.context.compaction.cut import Cut, plan_cut, record_tokens, retained_from
@@ -17,8 +19,7 @@ from vera.messages.markers import trimmed
 from vera.text import one_line
 
 
-@dataclass(frozen=True, slots=True)
-class _Limits:
+class _Limits(Struct, frozen=True):
     """In characters. A longer message is cut down to `keep` of its limit; None preserves it."""
 
     user: int

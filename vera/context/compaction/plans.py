@@ -1,7 +1,8 @@
 """A compaction that is planned and measured but not yet in the log. Committing one is a single append."""
 
-from dataclasses import replace
 from typing import Literal
+
+from msgspec.structs import replace
 
 from vera.config.schema import Mode
 from vera.context.compaction.cut import Cut, record_tokens

@@ -3,8 +3,9 @@
 from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from typing import Protocol
+
+from msgspec.structs import replace
 
 from vera.config.policy import BYTES_PER_TOKEN
 from vera.context.compaction.acceptance import SECTIONS, summary_in

@@ -1,9 +1,11 @@
 """Plans one trim pass: which results and arguments become notes, and which steps become one line."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
 from itertools import groupby
 from typing import NamedTuple
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from vera.context.compaction.names import VanishingNames
 from vera.context.compaction.notes import NO_NAMES, fold, note_for
@@ -28,8 +30,7 @@ def _savings(candidates: Sequence[_Candidate]) -> int:
     return sum(candidate.saving for candidate in candidates)
 
 
-@dataclass(frozen=True, slots=True)
-class TrimPlan:
+class TrimPlan(Struct, frozen=True):
     """Sizes are in local tokens, and leave out the names that the notes will keep."""
 
     snapshot: Snapshot

@@ -2,7 +2,8 @@
 
 from bisect import bisect_right
 from collections.abc import Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from vera.context.compaction.notes import ends, without_attachments
 from vera.context.compaction.tuning import GIST, MESSAGE_HEAD, MESSAGE_TAIL
@@ -13,8 +14,7 @@ from vera.text import one_line, plural
 _LABEL_TOKENS, _MARKER_TOKENS = 6, 12
 
 
-@dataclass(frozen=True, slots=True)
-class Words:
+class Words(Struct, frozen=True):
     """A message, a `!command`, or the reason given for refusing a call."""
 
     id: int

@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from vera.context.compaction.names import names_in
 
@@ -10,15 +11,13 @@ _SHORTEST_LINE = 25  # characters; a shorter line could be written from memory
 _LINE_NUMBER = re.compile(r"^[^\S\n]*\d+[\t|:→]", re.MULTILINE)
 
 
-@dataclass(frozen=True, slots=True)
-class Call:
+class Call(Struct, frozen=True):
     given: str  # the values of its arguments, one to a line, without the path of its file
     output: str
     replaced: str = ""  # the text that it changes in a file
 
 
-@dataclass(frozen=True, slots=True)
-class Need:
+class Need(Struct, frozen=True):
     edits: tuple[frozenset[str], ...] = ()  # for each edit, the lines that it replaces and that had been seen
     names: frozenset[str] = frozenset()  # that the calls use, and that had been seen
 

@@ -4,10 +4,12 @@ import asyncio
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TypeVar
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from vera.config.policy import BYTES_PER_TOKEN, Policy
 from vera.config.schema import Strategy
@@ -33,8 +35,7 @@ _SUMMARY_STEPS = 3  # how long a summary takes while work goes on
 _SUMMARY_TOKENS, _SUMMARY_SHARE = 700, 0.03  # the most, and the most of the window, until the model has shown its habit
 
 
-@dataclass(frozen=True, slots=True)
-class Past:
+class Past(Struct, frozen=True):
     """A conversation so far, and the model that it is with."""
 
     path: Path
@@ -82,8 +83,7 @@ class _SteadyState(ContextState):
         return super().policy
 
 
-@dataclass(frozen=True, slots=True)
-class _SilentModel:
+class _SilentModel(Struct, frozen=True):
     ref: str
     info: ModelInfo
 

@@ -2,7 +2,8 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from vera.context.what_if.needs import Need
 from vera.messages.chat import Usage
@@ -12,8 +13,7 @@ LOOK_UP = 60 * OUTPUT + 1000 * CACHE_WRITE  # a short call, and about a hundred 
 _GUESSABLE = 0.2  # of the lines that an edit replaces
 
 
-@dataclass(slots=True)
-class Score:
+class Score(Struct):
     """Prices are in tokens of plain input. The steps' own output is left out, since no setting changes it."""
 
     steps: int = 0

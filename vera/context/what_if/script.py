@@ -1,8 +1,10 @@
 """A log as a script: what the user, the model and the tools did, without what the settings made of it."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
 from statistics import fmean
+
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from vera.context.tokens import count
 from vera.context.what_if.needs import Call, Need, Needs, code_lines
@@ -27,8 +29,7 @@ class Damaged(ContextError):
     """A log that no conversation could have left."""
 
 
-@dataclass(slots=True)
-class Step:
+class Step(Struct):
     """One reply, and all that was logged until its last call had a result."""
 
     reply: AssistantEntry

@@ -4,10 +4,11 @@ import hashlib
 import re
 from base64 import b64encode
 from collections.abc import Container, Iterator, Sequence
-from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
+
+from msgspec.structs import replace
 
 from vera.messages.chat import AssistantMessage, Image, Message, ToolCall, ToolMessage, UserMessage
 

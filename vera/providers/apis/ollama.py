@@ -1,8 +1,9 @@
 """Ollama's native API. Its /v1 route cannot set the window, and drops history without a word."""
 
 from collections.abc import Collection
-from dataclasses import replace
 from typing import Any, ClassVar
+
+from msgspec.structs import replace
 
 from vera.config.schema import Api
 from vera.messages.chat import AssistantMessage, Message, Request, ToolMessage, Usage

@@ -1,8 +1,9 @@
 """Chat Completions, as OpenAI and the many servers that imitate it speak it."""
 
 import re
-from dataclasses import replace
 from typing import Any, ClassVar
+
+from msgspec.structs import replace
 
 from vera.messages.chat import AssistantMessage, Message, Request, ToolMessage, UserMessage
 from vera.providers.apis.base import Dialect, Json, Reader, function, openai_usage, present

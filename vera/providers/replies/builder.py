@@ -3,8 +3,10 @@
 import json
 import os
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
 from typing import Any
+
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from vera.errors import ModelError
 from vera.messages.chat import (
@@ -75,8 +77,7 @@ class StreamedText:
         return self._pieces[0] + mended(self._half)
 
 
-@dataclass
-class CallBuilder:
+class CallBuilder(Struct):
     id: str
     name: str
     arguments: StreamedText = field(default_factory=StreamedText)

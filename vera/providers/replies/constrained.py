@@ -2,11 +2,10 @@
 
 import json
 from collections.abc import Iterator
-from dataclasses import replace
 from itertools import groupby
 from typing import Any
 
-from pydantic_core import from_json
+from msgspec.structs import replace
 
 from vera.messages.chat import AssistantMessage, Constraint, Message, Request, ToolMessage, ToolSpec, UserMessage
 
@@ -71,6 +70,8 @@ def _written(name: str, arguments: object) -> str:
 
 def read_reply(written: str, *, partial: bool = False) -> tuple[str, dict[str, Any]] | None:
     """The tool and arguments of a reply, or of as much of it as has come; None if it is not a call."""
+    from pydantic_core import from_json  # slow to load, and few models need it
+
     try:
         reply = from_json(written, allow_partial="trailing-strings") if partial else json.loads(written, strict=False)
     except (ValueError, RecursionError):

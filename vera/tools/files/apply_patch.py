@@ -3,12 +3,12 @@
 import asyncio
 import os
 import stat
-from dataclasses import replace
 from functools import partial
 from itertools import islice
 from pathlib import Path
+from typing import Annotated
 
-from pydantic import AliasChoices, Field
+from msgspec.structs import replace
 
 from vera.messages.tooling import Approval, FileChange, ToolOutput
 from vera.text import encodable
@@ -19,10 +19,11 @@ from vera.tools.files.patch import Section, parse_patch, patch_splices
 from vera.tools.files.write import whole_file
 from vera.tools.tool import Arguments, Tool
 from vera.tools.workspace import Target, Workspace
+from vera.validation import Also
 
 
-class PatchArguments(Arguments):
-    patch: str = Field(validation_alias=AliasChoices("patch", "input", "patchText", "patch_text", "command"))
+class PatchArguments(Arguments, frozen=True):
+    patch: Annotated[str, Also("input", "patchText", "patch_text", "command")]
 
 
 def prepare_patch(workspace: Workspace, patch: str, folder: Path | None = None) -> Action:

@@ -5,9 +5,11 @@ import fcntl
 import os
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
-from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from vera.checkpoints.diffs import unified_diff
 from vera.files import check_writable, rewrite_file
@@ -67,8 +69,7 @@ def failure(workspace: Workspace, target: Target, error: Exception) -> Action:
     return Action.failing(error, "changed", target.name, question)
 
 
-@dataclass(frozen=True)
-class Change:
+class Change(Struct, frozen=True, dict=True):
     """None stands for no file."""
 
     workspace: Workspace

@@ -7,9 +7,10 @@ are spelled out as their bytes in hexadecimal, between angle quotes.
 import codecs
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from itertools import chain, repeat
 from typing import BinaryIO, NamedTuple
+
+from msgspec import Struct
 
 from vera.checkpoints.diffs import changed_lines, shared_ends, split_lines
 from vera.tools.action import ToolError
@@ -73,8 +74,7 @@ def differences(old: str, new: str, at: int = 0) -> list[Splice]:
     return splices
 
 
-@dataclass(frozen=True, slots=True)
-class FileText:
+class FileText(Struct, frozen=True):
     mark: bytes
     stored: str  # with the file's own line ends; a byte that is not UTF-8 is a lone surrogate
     text: str  # with line feeds

@@ -1,9 +1,8 @@
 """The edit tool."""
 
-from dataclasses import dataclass
-from typing import Any
+from typing import Annotated, Any, ClassVar
 
-from pydantic import AliasChoices, Field, model_validator
+from msgspec import Struct
 
 from vera.messages.tooling import ToolOutput
 from vera.text import plural
@@ -17,32 +16,29 @@ from vera.tools.files.paths import PathArgument
 from vera.tools.files.write import write_action
 from vera.tools.tool import Arguments, Count, Tool
 from vera.tools.workspace import Target, Workspace
+from vera.validation import Also
 
 
-def _names(word: str) -> AliasChoices:
-    return AliasChoices(word, *(word + ending for ending in ("_string", "String", "_str", "_text", "Text")))
+def _names(word: str) -> Also:
+    return Also(*(word + ending for ending in ("_string", "String", "_str", "_text", "Text")))
 
 
-class Replacement(Arguments):
-    old: str = Field(validation_alias=_names("old"))
-    new: str = Field(validation_alias=_names("new"))
-    replace_all: bool = Field(False, validation_alias=AliasChoices("replace_all", "replaceAll", "allow_multiple"))
+class Replacement(Arguments, frozen=True, kw_only=True):  # so that a path is listed before these
+    old: Annotated[str, _names("old")]
+    new: Annotated[str, _names("new")]
+    replace_all: Annotated[bool, Also("replaceAll", "allow_multiple")] = False
     expected_replacements: Count = 0
 
 
-class _File(Arguments):
+class EditArguments(Replacement, frozen=True):
+    unlisted: ClassVar[frozenset[str]] = frozenset({"expected_replacements", "further", "remark"})
+
     path: PathArgument
+    further: Annotated[tuple[Replacement, ...], Also("edits")] = ()
+    remark: Annotated[str, Also("instruction", "description", "explanation")] = ""
 
-
-class EditArguments(Replacement, _File):
-    unlisted = frozenset({"expected_replacements", "further", "remark"})
-
-    further: list[Replacement] = Field([], validation_alias="edits")
-    remark: str = Field("", validation_alias=AliasChoices("instruction", "description", "explanation"))
-
-    @model_validator(mode="before")
     @classmethod
-    def _lift_first_edit(cls, given: dict[str, Any]) -> dict[str, Any]:
+    def translated(cls, given: dict[str, Any]) -> dict[str, Any]:
         """Some agents give a list, `edits`, in place of `old` and `new`."""
         match given:
             case {"edits": [dict(first), *further]} if given.keys().isdisjoint(first):
@@ -86,8 +82,7 @@ def _edit(workspace: Workspace, target: Target, replacements: list[Replacement])
     return Change(workspace, target, before, after).checked().action(report)
 
 
-@dataclass
-class _Edit:
+class _Edit(Struct):
     """Works out one replacement, and keeps what there is to report of it."""
 
     old: str

@@ -3,8 +3,7 @@
 import os
 import threading
 from itertools import islice
-
-from pydantic import AliasChoices, Field
+from typing import Annotated, ClassVar
 
 from vera.messages.tooling import ToolOutput
 from vera.text import encodable, plural
@@ -14,14 +13,15 @@ from vera.tools.files.paths import PathArgument, check_project_is_there, name_un
 from vera.tools.files.patterns import matching, split_glob
 from vera.tools.tool import Arguments, Count, Tool
 from vera.tools.workspace import Workspace
+from vera.validation import Also
 
 PATH_LIMIT = 1000
 
 
-class GlobArguments(Arguments):
-    unlisted = frozenset({"path", "limit"})
+class GlobArguments(Arguments, frozen=True):
+    unlisted: ClassVar[frozenset[str]] = frozenset({"path", "limit"})
 
-    pattern: str = Field(validation_alias=AliasChoices("pattern", "glob", "glob_pattern"))
+    pattern: Annotated[str, Also("glob", "glob_pattern")]
     path: PathArgument = ""
     limit: Count = 0
 

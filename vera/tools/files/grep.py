@@ -4,9 +4,9 @@ import threading
 from collections.abc import Iterator
 from functools import partial
 from itertools import chain, islice
-from typing import Literal
+from typing import Annotated, ClassVar, Literal
 
-from pydantic import AliasChoices, Field
+from msgspec.structs import replace
 
 from vera.messages.tooling import ToolOutput
 from vera.text import encodable, plural
@@ -18,6 +18,7 @@ from vera.tools.files.patterns import split_glob
 from vera.tools.files.search import Hits, Search
 from vera.tools.tool import Arguments, Count, Tool
 from vera.tools.workspace import Target, Workspace
+from vera.validation import Also
 
 MATCH_LIMIT = 500
 PATTERN_LIMIT = 5000
@@ -26,8 +27,8 @@ _MOST_CONTEXT = 100
 _SHARE_OF_RESULT = 0.7
 
 
-class GrepArguments(Arguments):
-    unlisted = frozenset(
+class GrepArguments(Arguments, frozen=True):
+    unlisted: ClassVar[frozenset[str]] = frozenset(
         [
             "before",
             "after",
@@ -42,28 +43,26 @@ class GrepArguments(Arguments):
         ]
     )
 
-    pattern: str = Field(validation_alias=AliasChoices("pattern", "query", "regex"))
+    pattern: Annotated[str, Also("query", "regex")]
     path: PathArgument = ""
-    glob: str = Field("", validation_alias=AliasChoices("glob", "include", "include_pattern", "file_pattern"))
-    context: Count = Field(0, validation_alias=AliasChoices("context", "-C", "context_lines"))
-    before: Count = Field(0, validation_alias=AliasChoices("before", "-B"))
-    after: Count = Field(0, validation_alias=AliasChoices("after", "-A"))
-    ignore_case: bool = Field(
-        False, validation_alias=AliasChoices("ignore_case", "-i", "ignoreCase", "case_insensitive")
-    )
+    glob: Annotated[str, Also("include", "include_pattern", "file_pattern")] = ""
+    context: Annotated[Count, Also("-C", "context_lines")] = 0
+    before: Annotated[Count, Also("-B")] = 0
+    after: Annotated[Count, Also("-A")] = 0
+    ignore_case: Annotated[bool, Also("-i", "ignoreCase", "case_insensitive")] = False
     case_sensitive: bool = True
-    literal: bool = Field(False, validation_alias=AliasChoices("literal", "fixed_strings"))
+    literal: Annotated[bool, Also("fixed_strings")] = False
     multiline: bool = False
     type: str = ""
     output_mode: Literal["content", "files_with_matches", "count"] = "content"
-    limit: Count = Field(0, validation_alias=AliasChoices("limit", "head_limit", "max_results"))
-    line_numbers: bool = Field(True, validation_alias="-n")  # they are always given
+    limit: Annotated[Count, Also("head_limit", "max_results")] = 0
+    line_numbers: Annotated[bool, Also("-n")] = True  # they are always given
 
 
 def _prepare(workspace: Workspace, arguments: GrepArguments) -> Action:
     if "*" in arguments.path and not arguments.glob:  # as a shell would take it
         folder, glob = split_glob(arguments.path)
-        arguments = arguments.model_copy(update={"path": folder, "glob": glob})
+        arguments = replace(arguments, path=folder, glob=glob)
     pattern, root = arguments.pattern, workspace.locate(arguments.path or ".")
     if len(pattern) > PATTERN_LIMIT or "\0" in pattern:
         raise ToolError(f"A pattern may have up to {PATTERN_LIMIT:,} characters, and no NUL.")

@@ -1,8 +1,9 @@
 """The patch format of OpenAI's models: parsing it, and finding where its hunks belong."""
 
 import re
-from dataclasses import dataclass, field
 from itertools import dropwhile, islice
+
+from msgspec import Struct, field
 
 from vera.text import one_line
 from vera.tools.action import ToolError
@@ -18,8 +19,7 @@ _FORMAT = (
 )
 
 
-@dataclass
-class Hunk:
+class Hunk(Struct):
     anchors: list[str] = field(default_factory=list)  # lines that come before it, such as that of its function
     old: list[str] = field(default_factory=list)
     new: list[str] = field(default_factory=list)
@@ -30,8 +30,7 @@ class Hunk:
         return not self.old and not self.new
 
 
-@dataclass
-class Section:
+class Section(Struct):
     verb: str  # Add, Update or Delete
     path: str
     moved_to: str = ""

@@ -4,20 +4,19 @@ import os
 from difflib import get_close_matches
 from typing import Annotated
 
-from pydantic import AliasChoices, Field
-
 from vera.text import encodable
 from vera.tools.action import ToolError
 from vera.tools.files.listing import list_files
 from vera.tools.workspace import Target, Workspace
+from vera.validation import Also
 
-_NAMES = ("path", "file_path", "filePath", "filepath", "absolute_path", "file", "filename", "dir_path", "directory")
+_NAMES = ("file_path", "filePath", "filepath", "absolute_path", "file", "filename", "dir_path", "directory")
 _COMPARED = 1000
 _SUGGESTED = 3
 _FEW_FILES = 20
 _IN_A_GIST = 5
 
-PathArgument = Annotated[str, Field(validation_alias=AliasChoices(*_NAMES))]
+PathArgument = Annotated[str, Also(*_NAMES)]
 
 
 def name_under(root: Target, relative: str) -> str:

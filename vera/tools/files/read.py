@@ -5,9 +5,7 @@ import os
 import threading
 from collections.abc import Iterator
 from functools import partial
-from typing import BinaryIO
-
-from pydantic import AliasChoices, Field
+from typing import Annotated, BinaryIO, ClassVar
 
 from vera.messages import markers
 from vera.messages.tooling import ToolOutput
@@ -19,18 +17,19 @@ from vera.tools.files.lines import count_lines
 from vera.tools.files.paths import PathArgument, missing
 from vera.tools.tool import Arguments, Count, Tool
 from vera.tools.workspace import Target, Workspace
+from vera.validation import Also
 
 _LISTED = 1000
 _ROOM_FOR_STATUS = 80
 
 
-class ReadArguments(Arguments):
-    unlisted = frozenset({"end_line"})
+class ReadArguments(Arguments, frozen=True):
+    unlisted: ClassVar[frozenset[str]] = frozenset({"end_line"})
 
     path: PathArgument
-    offset: Count = Field(1, validation_alias=AliasChoices("offset", "start_line", "line_start"))
+    offset: Annotated[Count, Also("start_line", "line_start")] = 1
     limit: Count = 0
-    end_line: Count = Field(0, validation_alias=AliasChoices("end_line", "line_end"))
+    end_line: Annotated[Count, Also("line_end")] = 0
 
 
 def _prepare(workspace: Workspace, arguments: ReadArguments) -> Action:

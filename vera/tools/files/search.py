@@ -10,10 +10,11 @@ from collections import defaultdict, deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import partial
 from itertools import islice
 from subprocess import CompletedProcess
+
+from msgspec import Struct
 
 from vera.text import encodable, one_line
 from vera.tools.action import ToolError
@@ -36,8 +37,7 @@ _PLACED_TOGETHER = 50
 _Place = tuple[str, int]  # a path for ripgrep to search, and how many files that is
 
 
-@dataclass(frozen=True, slots=True)
-class Hits:
+class Hits(Struct, frozen=True):
     name: str
     columns: dict[int, int]  # by the number of each matching line, in order
     lines: Callable[[set[int]], dict[int, str]]  # reads the lines with these numbers

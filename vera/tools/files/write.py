@@ -1,6 +1,6 @@
 """The write tool."""
 
-from pydantic import AliasChoices, Field
+from typing import Annotated
 
 from vera.checkpoints.copies import digest
 from vera.messages.tooling import ToolOutput
@@ -13,11 +13,12 @@ from vera.tools.files.lines import count_lines
 from vera.tools.files.paths import PathArgument
 from vera.tools.tool import Arguments, Tool
 from vera.tools.workspace import Target, Workspace
+from vera.validation import Also
 
 
-class WriteArguments(Arguments):
+class WriteArguments(Arguments, frozen=True):
     path: PathArgument
-    content: str = Field(validation_alias=AliasChoices("content", "contents", "file_text", "text"))
+    content: Annotated[str, Also("contents", "file_text", "text")]
 
 
 def _prepare(workspace: Workspace, arguments: WriteArguments) -> Action:

@@ -8,9 +8,10 @@ import shutil
 import signal
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+
+from msgspec import Struct
 
 from vera.config.schema import McpServerConfig
 from vera.network import may_use_proxy
@@ -26,8 +27,7 @@ _LAUNCHER = 'echo $$ >&2; exec "$@" 9>&2'
 _KEPT_STDERR = 4096
 
 
-@dataclass(frozen=True, slots=True)
-class Surroundings:
+class Surroundings(Struct, frozen=True):
     """What every server gets from Vera."""
 
     variables: Mapping[str, str]

@@ -3,10 +3,11 @@
 import asyncio
 import json
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
 from difflib import get_close_matches
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+
+from msgspec.structs import replace
 
 from vera.config.schema import McpServerConfig
 from vera.messages.tooling import ToolOutput
@@ -27,11 +28,11 @@ _WAIT_FOR_OTHERS = 3  # seconds
 _LONGEST_INSTRUCTIONS = 2000  # characters
 
 
-class FindArguments(Arguments):
+class FindArguments(Arguments, frozen=True):
     query: str = ""
 
 
-class CallArguments(Arguments):
+class CallArguments(Arguments, frozen=True):
     name: str
     arguments: JsonObject | None = None
 

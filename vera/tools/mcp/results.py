@@ -2,8 +2,9 @@
 
 import base64
 import json
-from dataclasses import replace
 from typing import TYPE_CHECKING
+
+from msgspec.structs import replace
 
 from vera.messages.tooling import ToolOutput
 from vera.secrets.masking import Masker

@@ -1,15 +1,15 @@
 """How far a command may reach."""
 
-from dataclasses import dataclass
 from typing import Literal
+
+from msgspec import Struct
 
 from vera.tools.permissions.grants import Question
 
 Access = Literal["write", "network", "all"]  # each includes those before it
 
 
-@dataclass(frozen=True, slots=True)
-class Reach:
+class Reach(Struct, frozen=True):
     sandboxed: bool = True
     project: bool = False  # may write it
     git: bool = False  # may write `.git` but for hooks and config; only the user's approval gives this
@@ -19,8 +19,7 @@ class Reach:
 UNCONFINED = Reach(sandboxed=False, project=True, git=True, network=True)
 
 
-@dataclass(frozen=True, slots=True)
-class Permit:
+class Permit(Struct, frozen=True):
     """What to run a command with, once the question, if there is one, is answered with yes."""
 
     reach: Reach

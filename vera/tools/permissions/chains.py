@@ -5,10 +5,11 @@ import os
 import shutil
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from itertools import islice
 from typing import Literal
+
+from msgspec import Struct
 
 from vera.secrets.names import DEPENDENCY_FOLDERS
 from vera.tools.permissions.git import reading_runs_programs
@@ -23,8 +24,7 @@ _MOST_FOLDERS = 8  # that a piece might run in
 _MOST_FILES = 20_000  # looked at to clear one search
 
 
-@dataclass(frozen=True, slots=True)
-class Need:
+class Need(Struct, frozen=True):
     """What one piece needs to run unasked."""
 
     kind: Literal["prefix", "command"] | None = None  # None if no grant may cover it

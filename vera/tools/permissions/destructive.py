@@ -3,17 +3,17 @@
 import os
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import PurePath
 from typing import Literal
+
+from msgspec import Struct
 
 from vera.tools.permissions.script import Script, parse
 
 Words = Sequence[str]
 
 
-@dataclass(frozen=True, slots=True)
-class Harm:
+class Harm(Struct, frozen=True):
     command: str  # as a warning names it; empty if the script could not be read
     needs: Literal["project", "git", "network"]  # what it must reach to have any effect
     paths: tuple[str, ...] = ()  # all that it removes, where that is known

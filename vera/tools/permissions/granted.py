@@ -3,32 +3,33 @@
 import json
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
+from msgspec import to_builtins
+from msgspec.structs import asdict
+
 from vera.config.jsonfile import editing, read_object
-from vera.config.validation import Block, checked
+from vera.config.problems import read_block
 from vera.errors import ConfigError
 from vera.files import replace_file
 from vera.messages.entries import Entry
 from vera.messages.tooling import WorkMode
 from vera.store.conversation import Conversation
 from vera.tools.permissions.grants import Grant
+from vera.validation import Block
 
 FILE_NAME = "permissions.json"
 
 
-@dataclass(frozen=True)
-class _Saved(Block):
+class _Saved(Block, frozen=True):
     project: str
     mode: WorkMode = "ask"
     grants: tuple[Grant, ...] = ()
 
 
 def _checked(stored: dict[str, Any], path: Path) -> _Saved:
-    saved: _Saved = checked(_Saved, stored, str(path))
-    return saved
+    return read_block(_Saved, stored, str(path))
 
 
 class Granted:
@@ -69,7 +70,7 @@ class Granted:
         path = self._conversation.path / FILE_NAME
         saved = _Saved(self._project, self._mode, self.for_conversation)
         try:
-            replace_file(path, json.dumps(asdict(saved)).encode())
+            replace_file(path, json.dumps(to_builtins(saved)).encode())
         except OSError as error:
             self._report(f"The mode and grants hold until Vera exits: {path} could not be saved ({error.strerror}).")
             with suppress(OSError):

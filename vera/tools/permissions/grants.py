@@ -2,13 +2,15 @@
 
 import shlex
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 from typing import Literal
 
-from vera.config.validation import Block
+from msgspec import Struct
+from msgspec.structs import replace
+
 from vera.errors import VeraError
 from vera.messages.tooling import Approval
 from vera.text import visible
+from vera.validation import Block
 
 GrantedAccess = Literal["write", "network", "no sandbox"]
 
@@ -26,8 +28,7 @@ class Forbidden(VeraError):
     """A call that no answer could allow as things stand. The message is for the model."""
 
 
-@dataclass(frozen=True)
-class Grant(Block):
+class Grant(Block, frozen=True):
     """One thing that the user has allowed. Its fields are stored."""
 
     kind: Literal["edits", "read", "change", "prefix", "command", "mcp"]
@@ -59,8 +60,7 @@ class Grant(Block):
         return visible(self.subject + _WITH[self.access])
 
 
-@dataclass(frozen=True, slots=True)
-class Question:
+class Question(Struct, frozen=True):
     approval: Approval
     grants: tuple[Grant, ...] = ()  # what the answer "always" gives
 

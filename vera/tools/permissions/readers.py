@@ -6,21 +6,20 @@ Only the options listed here count: many of these programs have others that writ
 import getopt
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Literal
+
+from msgspec import Struct
 
 Words = Sequence[str]
 
 
-@dataclass(frozen=True, slots=True)
-class Reading:
+class Reading(Struct, frozen=True):
     paths: Words = ()
     depth: Literal["named", "visible", "all"] = "named"  # which files under a named folder are opened too
     only: Words = ()  # if given, patterns for the names of those files
 
 
-@dataclass(frozen=True, slots=True)
-class _Options:
+class _Options(Struct, frozen=True):
     short: str  # as getopt takes them
     long: str = ""
 

@@ -3,8 +3,9 @@
 import os
 import re
 from collections.abc import Collection
-from dataclasses import dataclass
 from functools import cached_property
+
+from msgspec import Struct
 
 from vera.messages.tooling import Approval, WorkMode
 from vera.project import within
@@ -28,8 +29,7 @@ _ENOUGH: dict[GrantedAccess, tuple[GrantedAccess, ...]] = {
 }
 
 
-@dataclass
-class Run:
+class Run(Struct, dict=True):
     """One command as things stand. It is parsed only if the answer depends on what it says."""
 
     command: str

@@ -6,9 +6,11 @@ every one of its characters is accounted for by syntax on which the grammar and 
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
 from functools import cache
 from typing import TYPE_CHECKING
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 if TYPE_CHECKING:
     from tree_sitter import Node, Parser
@@ -35,16 +37,14 @@ _HARMLESS_REDIRECT = re.compile(r"[012]?>&[ \t]*[012]|(?:[12&]?>>?|<)[ \t]*/dev/
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*\+?=", re.ASCII)
 
 
-@dataclass(frozen=True, slots=True)
-class Word:
+class Word(Struct, frozen=True):
     text: str  # without its quotes
     source: str
     is_fixed: bool = True  # False if the shell would substitute something, other than file names or `~`
     is_pattern: bool = False
 
 
-@dataclass(frozen=True, slots=True)
-class Piece:
+class Piece(Struct, frozen=True):
     """One simple command."""
 
     words: tuple[Word, ...]
@@ -56,8 +56,7 @@ class Piece:
         return tuple(word.text for word in self.words)
 
 
-@dataclass(frozen=True, slots=True)
-class Script:
+class Script(Struct, frozen=True):
     command: str
     pieces: tuple[Piece, ...]  # at any depth, in the order in which they are written
     is_plain: bool  # only chains and pipes of fixed words, with no file redirected

@@ -5,10 +5,11 @@ import re
 import string
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import cache
 from itertools import chain, islice
 from typing import Generic, NamedTuple, TypeVar
+
+from msgspec import Struct
 
 from vera.tools.files.lines import around
 
@@ -30,16 +31,14 @@ _FOLDED = bytes.maketrans(_SEPARATORS, b" " * len(_SEPARATORS)).lower()
 _ENDING = re.compile(r"(?<=[a-z]{4})(?:ions?|ures?|ing|ed|es|s)$")
 
 
-@dataclass(frozen=True, slots=True)
-class Hit(Generic[T]):
+class Hit(Struct, Generic[T], frozen=True):
     source: T
     offset: int  # in bytes, from the start of the source
     line: str
     nearby: tuple[str, ...]  # the lines around it, with itself
 
 
-@dataclass(frozen=True, slots=True)
-class _Passage(Generic[T]):
+class _Passage(Struct, Generic[T], frozen=True):
     source: T
     data: bytes
     offset: int

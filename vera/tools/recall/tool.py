@@ -3,9 +3,10 @@
 import threading
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from functools import partial
 from itertools import islice
+
+from msgspec.structs import replace
 
 from vera.messages.chat import ToolCall
 from vera.messages.entries import AssistantEntry, CompactionEntry, Entry, ResultEntry, UserEntry
@@ -24,7 +25,7 @@ _ROOM_FOR_STATUS = 80
 _SMALLEST_PAGE = 128
 
 
-class RecallArguments(Arguments):
+class RecallArguments(Arguments, frozen=True):
     query: str = ""
     id: Count = 0
     page: Count = 1

@@ -1,8 +1,9 @@
 """What Vera asks of a system's sandbox."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from typing import Literal
+
+from msgspec import Struct
 
 from vera.errors import VeraError
 from vera.tools.shell.launch import Launch
@@ -22,8 +23,7 @@ class NoSandbox(VeraError):
     """The message says why, and what would fix it."""
 
 
-@dataclass(frozen=True, slots=True)
-class Mount:
+class Mount(Struct, frozen=True):
     """How one path looks from inside. It overrules the mounts of the folders above it."""
 
     path: str

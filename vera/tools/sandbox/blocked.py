@@ -3,8 +3,9 @@
 import os
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from pathlib import Path
+
+from msgspec import Struct
 
 from vera.project import Project, within
 from vera.tools.permissions.access import Access, Reach
@@ -30,8 +31,7 @@ _PORT = re.compile(r"(?:(?:localhost|127\.0\.0\.1|::1\]?):|\bport[ =])(\d{2,5})\
 _WORD = re.compile(r"[\w.~/@+-]+")
 
 
-@dataclass(frozen=True, slots=True)
-class Blocked:
+class Blocked(Struct, frozen=True):
     lacked: Access | None  # None where running it again could destroy what no checkpoint holds, or commit a secret
     why: str
 
@@ -40,8 +40,7 @@ class Blocked:
         return f"[Blocked by the sandbox: {self.why}. {way_on}.]"
 
 
-@dataclass(frozen=True, slots=True)
-class Failure:
+class Failure(Struct, frozen=True):
     """A command that failed in the sandbox."""
 
     command: str

@@ -3,8 +3,9 @@
 import os
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from vera.tools.sandbox.backend import Backend, Mount, NoSandbox, outermost_first
 from vera.tools.shell.launch import Launch

@@ -2,9 +2,10 @@
 
 import os
 from collections.abc import Iterable
-from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
+
+from msgspec import Struct
 
 from vera.errors import VeraError
 from vera.project import within
@@ -13,8 +14,7 @@ from vera.tools.sandbox.survey import SET_ASIDE, Findings
 Identity = tuple[int, int, str]  # the inodes of a file and of its folder, and where it leads if it is a link
 
 
-@dataclass(frozen=True, slots=True)
-class SetAside:
+class SetAside(Struct, frozen=True):
     path: Path
     now_at: Path
 

@@ -5,8 +5,9 @@ import sys
 import time
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
 from pathlib import Path
+
+from msgspec import Struct, field
 
 from vera.checkpoints.activity import Activity
 from vera.project import Project, within
@@ -21,8 +22,7 @@ _MOST_FOLLOWED = 200  # each takes a descriptor
 _SETTLING_NS = 2 * 10**9  # the coarsest clock of a file system: within it, a change may leave a folder's time as it was
 
 
-@dataclass(slots=True)
-class Findings:
+class Findings(Struct):
     secrets: list[str] = field(default_factory=list)
     sockets: list[str] = field(default_factory=list)  # and named pipes
     protected: list[str] = field(default_factory=list)  # they later run or instruct
@@ -35,8 +35,7 @@ class Findings:
         self.git_folders += other.git_folders
 
 
-@dataclass(slots=True)
-class _Folder:
+class _Folder(Struct):
     path: str
     name: str  # from the root of the survey, with a slash at its end
     is_git: bool

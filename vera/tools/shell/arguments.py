@@ -4,10 +4,9 @@ import re
 import shlex
 from typing import Annotated, Any, ClassVar
 
-from pydantic import AliasChoices, BeforeValidator, Field, model_validator
-
 from vera.tools.permissions.access import Access
 from vera.tools.tool import Arguments, Count
+from vera.validation import Also
 
 DEFAULT_TIMEOUT = 120
 _MILLISECONDS_FROM = 10_000
@@ -32,19 +31,18 @@ def _none_if_blank(access: Any) -> Any:
     return None if access in ("", "none", "read", "default") else access
 
 
-class BashArguments(Arguments):
-    command: Annotated[str, BeforeValidator(_as_text)] = Field(validation_alias=AliasChoices("command", "cmd"))
+class BashArguments(Arguments, frozen=True):
+    command: Annotated[str, _as_text, Also("cmd")]
     timeout: Count = 0
-    background: bool = Field(False, validation_alias=AliasChoices("background", "run_in_background", "is_background"))
-    access: Annotated[Access | None, BeforeValidator(_none_if_blank)] = None
-    workdir: str = Field("", validation_alias=AliasChoices("workdir", "cwd", "directory", "dir_path"))
+    background: Annotated[bool, Also("run_in_background", "is_background")] = False
+    access: Annotated[Access | None, _none_if_blank] = None
+    workdir: Annotated[str, Also("cwd", "directory", "dir_path")] = ""
     timeout_ms: Count = 0
 
     unlisted: ClassVar[frozenset[str]] = frozenset({"workdir", "timeout_ms"})
 
-    @model_validator(mode="before")
     @classmethod
-    def _translated(cls, given: dict[str, Any]) -> dict[str, Any]:
+    def translated(cls, given: dict[str, Any]) -> dict[str, Any]:
         leaves = any(given.get(name) == value for name, value in _LEAVING_THE_SANDBOX.items())
         kept = {name: value for name, value in given.items() if name not in (*_ONLY_REMARKS, *_LEAVING_THE_SANDBOX)}
         return {"access": "all"} | kept if leaves else kept

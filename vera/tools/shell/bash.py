@@ -5,9 +5,11 @@ import re
 import shlex
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from vera.messages.markers import markers_in
 from vera.messages.tooling import ToolOutput
@@ -91,8 +93,7 @@ def prepare_own_command(workspace: Workspace, command: str) -> Action:
     return Action(run, "ran", command, so_far=capture.finish)
 
 
-@dataclass(frozen=True, slots=True)
-class _Call:
+class _Call(Struct, frozen=True):
     """A command of the model's, through its first run and whatever that leads to."""
 
     workspace: Workspace

@@ -3,8 +3,9 @@
 import asyncio
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, field
 from pathlib import Path
+
+from msgspec import Struct, field
 
 from vera.text import one_line
 from vera.tools.sandbox.ports import Address
@@ -15,8 +16,7 @@ MOST_JOBS = 20
 _POLL_INTERVAL = 0.5
 
 
-@dataclass(eq=False)
-class Job:
+class Job(Struct, eq=False):
     id: int  # of its process, as commands see it
     title: str  # the command, masked
     log: Path

@@ -3,14 +3,14 @@
 import os
 import subprocess
 from collections.abc import Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from vera.project import Project
 from vera.tools.shell.processes import watchdog
 
 
-@dataclass(frozen=True, slots=True)
-class Launch:
+class Launch(Struct, frozen=True):
     words: Sequence[str]
     variables: dict[str, str]
     descriptors: tuple[int, ...] = ()  # handed over to it

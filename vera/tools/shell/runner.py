@@ -4,9 +4,10 @@ import asyncio
 import os
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
+
+from msgspec import Struct, field
 
 from vera.config.keys import variables_without_keys
 from vera.config.settings import Settings
@@ -33,8 +34,7 @@ _EARLY_FAILURE_WAIT = 0.15  # the first output may be the reason why it could no
 _STOPPED_WORKING = "Not run: the sandbox has stopped working{}. Try again."
 
 
-@dataclass(frozen=True, slots=True)
-class Request:
+class Request(Struct, frozen=True):
     command: str
     folder: Path
     reach: Reach | None  # None for the user's own command
@@ -45,8 +45,7 @@ class Request:
     protected: Sequence[str] = ()  # files that run or instruct, whatever their names
 
 
-@dataclass(slots=True)
-class Outcome:
+class Outcome(Struct):
     status: str = ""  # empty if it succeeded, or goes on as a job
     job: Job | None = None
     set_aside: "list[SetAside]" = field(default_factory=list)

@@ -1,8 +1,9 @@
 """How a command is handed to the shell, and what its exit codes mean."""
 
 import re
-from dataclasses import dataclass
 from pathlib import Path
+
+from msgspec import Struct
 
 from vera.tools.shell.launch import Launch
 
@@ -30,8 +31,7 @@ def launch_of(command: str, bash: str, variables: dict[str, str], folder: Path, 
     return Launch([bash, "-c", _START, own_shell or bash, str(folder)], variables | extra)
 
 
-@dataclass(frozen=True, slots=True)
-class Report:
+class Report(Struct, frozen=True):
     """What the shell has told Vera."""
 
     process: int | None = None  # its id, as commands see it; None if it never started

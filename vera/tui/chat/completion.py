@@ -3,10 +3,10 @@
 import asyncio
 import re
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
 
+from msgspec import Struct
 from textual.content import Content
 from textual.widgets import Static
 from textual.worker import Worker
@@ -20,8 +20,7 @@ LONGEST_ABBREVIATION = 60
 _MENTION = re.compile(r"(?<!\S)@\S*$")
 
 
-@dataclass(frozen=True, slots=True)
-class Suggestion:
+class Suggestion(Struct, frozen=True):
     text: str
     note: str = ""
 

@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
 from typing import TYPE_CHECKING
+
+from msgspec import Struct
 
 if TYPE_CHECKING:
     from vera.messages.tooling import Prompt
@@ -17,8 +18,7 @@ _PICTURE_END = re.compile(r"""\.(?:png|jpe?g|gif|webp|bmp)["']?$""", re.IGNORECA
 _LONGEST_DROP = 10_000  # characters
 
 
-@dataclass(frozen=True, slots=True)
-class Draft:
+class Draft(Struct, frozen=True):
     """Only typed text can name a file to attach or start a command."""
 
     text: str = ""

@@ -1,10 +1,10 @@
 """/context: what fills the window, how it got there, and the largest items, to view, pin or trim."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import zip_longest
 from typing import ClassVar
 
+from msgspec import Struct
 from textual.app import ComposeResult
 from textual.binding import BindingType
 from textual.content import Content
@@ -25,8 +25,7 @@ GAP = 3
 PANEL_HEIGHT = 10  # a line for each category
 
 
-@dataclass(frozen=True, slots=True)
-class InstructionFile:
+class InstructionFile(Struct, frozen=True):
     path: str
     tokens: int
 

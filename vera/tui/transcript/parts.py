@@ -1,7 +1,8 @@
 """The pieces that the transcript is made of. Each is a small value, so its drawn lines can be cached by it."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from vera.diffs import DiffLine
 
@@ -9,8 +10,7 @@ LIMIT = 2000  # characters in a part, roughly: drawing one is always quick
 GUTTER = 2
 
 
-@dataclass(frozen=True, slots=True)
-class Words:
+class Words(Struct, frozen=True):
     """Literal text, wrapped beside a mark in the gutter."""
 
     text: str
@@ -20,8 +20,7 @@ class Words:
     indent: int = 0
 
 
-@dataclass(frozen=True, slots=True)
-class Heading:
+class Heading(Struct, frozen=True):
     """One line that names a step. Its `text` gives way to `note` when the line is too narrow."""
 
     mark: str
@@ -31,23 +30,20 @@ class Heading:
     note: str = ""
 
 
-@dataclass(frozen=True, slots=True)
-class Prose:
+class Prose(Struct, frozen=True):
     """Markdown."""
 
     text: str
     indent: int = 0
 
 
-@dataclass(frozen=True, slots=True)
-class Code:
+class Code(Struct, frozen=True):
     text: str
     language: str = ""
     indent: int = 0
 
 
-@dataclass(frozen=True, slots=True)
-class Diff:
+class Diff(Struct, frozen=True):
     """Consecutive lines of one hunk."""
 
     lines: tuple[tuple[DiffLine, str], ...]  # each with the text that stands opposite it, if any

@@ -1,8 +1,8 @@
 """/settings › Auto-compact: whether, how and by which model older messages are summarized."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
+from msgspec import Struct
 from textual.content import Content
 
 from vera.agent.session import Session
@@ -15,8 +15,7 @@ from vera.tui.screens.picker import Picker
 from vera.tui.screens.settings.overrides import explanation, status_columns
 
 
-@dataclass(frozen=True, slots=True)
-class Setting:
+class Setting(Struct, frozen=True):
     key: str
     label: str
     purpose: str

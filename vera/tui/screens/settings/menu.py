@@ -1,8 +1,8 @@
 """/settings: the way to Overrides, Auto-compact, Model and Theme."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 
+from msgspec import Struct
 from textual.content import Content
 from textual.screen import Screen
 
@@ -18,8 +18,7 @@ from vera.tui.text import MUTED, cell, plain
 THEMES: Meanings = {"dark": "light text on a dark ground", "light": "dark text on a light ground"}
 
 
-@dataclass(frozen=True, slots=True)
-class Section:
+class Section(Struct, frozen=True):
     name: str
     state: str
     purpose: str

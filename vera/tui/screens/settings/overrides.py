@@ -1,9 +1,9 @@
 """/settings › Overrides: the eleven rows, their value screens, and the two confirmations."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import partial
 
+from msgspec import Struct
 from textual import on
 from textual.app import ComposeResult
 from textual.content import Content
@@ -94,8 +94,7 @@ class OverridesScreen(Picker[OverrideRow | str, None]):
             self.say("No overrides are set.")
 
 
-@dataclass(frozen=True, slots=True)
-class Candidate:
+class Candidate(Struct, frozen=True):
     value: Value | None  # None is the default
     problem: str = ""  # why what was typed is no value
 

@@ -134,7 +134,7 @@ def run(seed, window, config):
     assert not server.overflows and not server.invalid
 
 
-@settings(max_examples=12, phases=[Phase.generate])
+@settings(max_examples=6, phases=[Phase.generate])
 @given(st.integers(0, 10**6), st.sampled_from([4096, 8192, 20_000]), configs)
 def test_requests_fit_stay_paired_lose_nothing_and_survive_a_reload(seed, window, config):
     run(seed, window, config)

@@ -41,7 +41,7 @@ def check_conversation(entries):
     assert "trim" in methods and {"summary", "mechanical"} & set(methods)
     assert any(isinstance(entry, SpendEntry) for entry in entries), "no summary request was answered"
     assert not [entry.text for entry in entries if getattr(entry, "failure", None) == "model"]
-    assert isinstance(entries[-1], AssistantEntry) or isinstance(entries[-2], AssistantEntry)
+    assert entries[-1].outcome == "answered"
 
 
 @pytest.mark.parametrize(("server", "api"), ROUTES)

@@ -52,7 +52,7 @@ async def test_parallel_calls_are_answered_with_their_reasoning_replayed(serve, 
     _, reply, first, second = server.requests[1].messages
     assert reply.reasoning == "The files come first."
     assert "of file 1" in first.text and "of file 2" in second.text
-    assert session.conversation.live[-1].text.startswith("Done.")
+    assert session.conversation.live[-2].text.startswith("Done.")
 
 
 async def test_images_reach_the_model_from_the_user_and_from_a_tool(serve, open_session, api, folder):

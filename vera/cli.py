@@ -3,6 +3,7 @@
 import argparse
 import gc
 import io
+import os
 import sys
 from collections.abc import Callable
 from contextlib import suppress
@@ -131,6 +132,7 @@ def _with_screen(options: argparse.Namespace) -> int:
 
 
 def main() -> int:
+    """Under -p it does not return."""
     options = (parser := _parser()).parse_args()
     options.prints = options.print is not None
     if options.print and options.text:
@@ -139,6 +141,13 @@ def main() -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
     gc.disable()  # importing makes no garbage; each front end turns it on again once it has loaded
+    status = _run(options)
+    if options.prints:  # all is flushed and closed, and taking the modules apart would add a twentieth to the run
+        os._exit(status)
+    return status
+
+
+def _run(options: argparse.Namespace) -> int:
     try:
         if options.acp:
             return _for_an_editor(options)

@@ -1,7 +1,6 @@
 """Runs one turn or one command to its end."""
 
 import asyncio
-import os
 import select
 import signal
 import sys
@@ -85,6 +84,5 @@ def run(session: Session, text: str, *, jsonl: bool) -> int:
         raise UsageError("-p needs a message: give TEXT, or pipe one in.")
     status = asyncio.run(_run(session, text, piped, printer))
     if printer.closed:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python would try again as it exits
         raise VeraError(f"Could not write to stdout: {printer.closed.strerror}. The conversation is saved.")
     return status

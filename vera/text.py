@@ -8,6 +8,7 @@ _ESCAPES = re.compile(
     r"|\x1b[ -/]*[0-~]"
 )
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]+")
+_CONTROLS_BUT_RETURN = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]+")
 _SURROGATES = re.compile(r"[\ud800-\udfff]")
 _UNUSUAL = re.compile(r"[^\n\t -~]")
 
@@ -20,10 +21,9 @@ def encodable(text: str) -> str:
 def clean(text: str) -> str:
     """Remove terminal codes and control characters; a redrawn line keeps only its last state."""
     if _CONTROLS.search(text):
-        text = _ESCAPES.sub("", text)
+        text = _CONTROLS_BUT_RETURN.sub("", _ESCAPES.sub("", text))
         if "\r" in text:
             text = "\n".join(line.rstrip("\r").rpartition("\r")[2] for line in text.split("\n"))
-        text = _CONTROLS.sub("", text)
     return encodable(text)
 
 

@@ -1,6 +1,7 @@
 """Plays the demo in the real app and saves the README's pictures: python -m benchmarks.screenshots"""
 
 import asyncio
+import re
 import tempfile
 from collections.abc import Iterator
 from html import escape
@@ -22,6 +23,8 @@ WIDTH, HEIGHT, BASELINE, BORDER = 9, 20, 15, 14  # pixels
 FONTS = "ui-monospace, 'SF Mono', Menlo, 'Cascadia Mono', Consolas, 'DejaVu Sans Mono', monospace"
 # Fonts leave seams between these, so they are drawn as boxes: each one's top and height, in pixels.
 BOXES = {"─": (10, 1), "━": (8, 4)} | {block: (HEIGHT - 2.5 * n, 2.5 * n) for n, block in enumerate("▁▂▃▄▅▆▇█", 1)}
+# Viewers collapse a run of spaces but keep a single one, and a symbol may come from a font of another width.
+PHRASE = re.compile(rf"[!-~]+(?: [!-~]+)*|[^ ░╸{''.join(BOXES)}]")
 
 
 def box(column: int, top: float, width: float, height: float, colour: str) -> str:
@@ -29,14 +32,13 @@ def box(column: int, top: float, width: float, height: float, colour: str) -> st
 
 
 def shapes(segment: Segment, column: int, top: int, ground: str) -> Iterator[str]:
-    """Each character gets its own place, so the columns line up in whatever font the reader has."""
+    """Each phrase gets its own place and width, so the columns line up in whatever font the reader has."""
     style = segment.style
     if not style or not style.bgcolor:
         return
     colour, behind = ((part or style.bgcolor).get_truecolor().hex for part in (style.color, style.bgcolor))
     if behind != ground:
         yield box(column, top, segment.cell_length * WIDTH, HEIGHT, behind)
-    letters = {}
     for at, character in enumerate(segment.text, column):
         if character in BOXES:
             yield box(at, top + BOXES[character][0], WIDTH, BOXES[character][1], colour)
@@ -44,12 +46,10 @@ def shapes(segment: Segment, column: int, top: int, ground: str) -> Iterator[str
             yield box(at, top, WIDTH, HEIGHT, f"{colour}66")
         elif character == "╸":
             yield box(at, top + BOXES["━"][0], WIDTH / 2, BOXES["━"][1], colour)
-        elif character != " ":
-            letters[at * WIDTH] = character
-    if letters:
-        face = ' font-weight="bold"' * bool(style.bold) + ' font-style="italic"' * bool(style.italic)
-        places, text = " ".join(map(str, letters)), escape("".join(letters.values()))
-        yield f'<text x="{places}" y="{top + BASELINE}" fill="{colour}"{face}>{text}</text>'
+    face = (' font-weight="bold"' if style.bold else "") + (' font-style="italic"' if style.italic else "")
+    for phrase in PHRASE.finditer(segment.text):
+        place = f'x="{(column + phrase.start()) * WIDTH}" y="{top + BASELINE}" textLength="{len(phrase[0]) * WIDTH}"'
+        yield f'<text {place} fill="{colour}"{face}>{escape(phrase[0])}</text>'
 
 
 def picture(strips: list[Strip], title: str) -> str:
@@ -89,7 +89,7 @@ async def shoot(tour: Tour) -> None:
     async with app.run_test(size=SIZE) as pilot:
         await app.chat.opened.wait()
         assert app.home
-        session = app.home.session
+        session, app.home.demo_label = app.home.session, "DEMO, a scripted stand-in"
 
         async def send(text: str) -> None:
             await session.send_when_free(Prompt(text))

@@ -1,8 +1,37 @@
-"""Private folders, and replacing a file's content safely."""
+"""Private folders, a file's bytes as text, and replacing its content safely."""
 
+import codecs
 import os
 import stat
 from pathlib import Path
+
+MARKS = {
+    codecs.BOM_UTF32_LE: "utf-32-le",  # it starts like UTF-16's
+    codecs.BOM_UTF32_BE: "utf-32-be",
+    codecs.BOM_UTF16_LE: "utf-16-le",
+    codecs.BOM_UTF16_BE: "utf-16-be",
+    codecs.BOM_UTF8: "utf-8",
+    b"": "utf-8",
+}
+
+
+def decode_file(data: bytes) -> tuple[bytes, str]:
+    """The byte-order mark, and the text after it. A byte that is not UTF-8 becomes a lone surrogate."""
+    mark = next(mark for mark in MARKS if data.startswith(mark))
+    try:
+        return mark, data[len(mark) :].decode(MARKS[mark])
+    except UnicodeDecodeError:
+        mark = mark if MARKS[mark] == "utf-8" else b""
+        return mark, data[len(mark) :].decode(errors="surrogateescape")
+
+
+def with_line_feeds(text: str) -> str:
+    """A carriage return alone ends a line only in a text that has no line feed."""
+    return text.replace("\r\n" if "\n" in text else "\r", "\n")
+
+
+def is_binary(text: str) -> bool:
+    return "\0" in text[:8192]
 
 
 def private_folder(path: Path) -> Path:

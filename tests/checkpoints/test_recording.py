@@ -230,3 +230,21 @@ def test_every_copy_comes_back_byte_for_byte(tmp_path, versions):
     copies.close()
     assert [copies.get(digest(data)) for data in versions] == versions
     copies.close()
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "lines", "remark"),
+    [
+        ("a\r\nb\r\n".encode("utf-16"), "a\r\nc\r\n".encode("utf-16"), [" a", "-b", "+c"], ""),
+        (b"caf\xe9\n", b"caf\xe8\n", [r"-caf\xe9", r"+caf\xe8"], ""),
+        (b"a\rb\r", b"a\rc\r", [" a", "-b", "+c"], ""),
+        (b"a\r\nb\r\n", b"a\nc\n", [" a", "-b", "+c"], "Line ends changed"),
+        ("a\n".encode("utf-8-sig"), b"a\n", [], "Encoding changed"),
+    ],
+)
+async def test_a_diff_shows_text_as_it_is_read_and_names_what_lines_cannot_show(work, before, after, lines, remark):
+    (work.folder / "a").write_bytes(before)
+    (work.folder / "next").write_bytes(after)
+    await work.run("cp next a")
+    (diff,) = await work.checkpoints.diffs(0, str)
+    assert (diff.hunks.split("\n")[1:], diff.remark) == (lines, remark)

@@ -191,3 +191,10 @@ def test_secret_variables_are_known_by_name():
     secret = "GITHUB_TOKEN PGPASSWORD AWS_SECRET_ACCESS_KEY SECRET_KEY_BASE DB_PASS apiKey x-api-key SENTRY_DSN"
     ordinary = "PATH PWD OLDPWD KEYBOARD TOKENIZERS_PARALLELISM GIT_AUTHOR_NAME SSH_AUTH_SOCK MAX_TOKENS TOKEN_FILE"
     assert [name for name in f"{secret} {ordinary}".split() if is_secret_variable(name)] == secret.split()
+
+
+@pytest.mark.parametrize("form", ["\x1b[32m{}\x1b[0m", "\x1b[01;31m\x1b[KAPI_KEY\x1b[m\x1b[K=\x1b[32m{}\x1b[0m x\n"])
+def test_colour_codes_do_not_hide_a_secret(form):
+    for token in tokens():
+        assert mask(form.format(token)) == form.format(MASK)
+        assert mask(form.format(f"{token[:5]}\x1b[1m{token[5:]}")) == form.format(MASK)

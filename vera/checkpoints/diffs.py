@@ -7,8 +7,6 @@ from difflib import Match, SequenceMatcher
 from itertools import accumulate
 from typing import AnyStr
 
-from vera.text import encodable
-
 _CONTEXT = 3
 
 
@@ -106,7 +104,7 @@ def _changed_part(before: str, after: str) -> tuple[int, list[str], list[str]]:
 
 
 def unified_diff(before: str, after: str) -> str:
-    """The hunks, without file headers."""
+    """The hunks, without file headers. A byte that is not UTF-8 is spelled out, so that a change to it shows."""
     skipped, old, new = _changed_part(before, after)
     out: list[str] = []
     for hunk in _PatienceMatcher(old, new).get_grouped_opcodes(_CONTEXT):
@@ -115,4 +113,4 @@ def unified_diff(before: str, after: str) -> str:
             out += _marked(" " if kind == "equal" else "-", old[i1:i2])
             if kind != "equal":
                 out += _marked("+", new[j1:j2])
-    return encodable("\n".join(out))
+    return "\n".join(out).encode(errors="surrogateescape").decode(errors="backslashreplace")

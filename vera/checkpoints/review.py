@@ -1,6 +1,7 @@
 """Changes as a person reads them. Everything here blocks."""
 
 import os
+import re
 import stat
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -12,7 +13,10 @@ from msgspec import Struct
 from vera.checkpoints.copies import Copies, digest
 from vera.checkpoints.diffs import unified_diff
 from vera.checkpoints.versions import Version, after, before, read_version
+from vera.files import decode_file, is_binary, with_line_feeds
 from vera.messages.tooling import FileChange
+
+_LINE_END = re.compile(r"\r\n?|\n")
 
 
 class FileDiff(Struct, frozen=True):
@@ -40,14 +44,26 @@ def _compare(change: FileChange, copies: Copies, mask: Callable[[str], str]) -> 
     old, new = (_content(change.path, version, copies) for version in (before(change), after(change)))
     if old is None or new is None:
         return "", "", "No copy was kept"
-    if b"\0" in old or b"\0" in new:
+    (old_mark, old_text), (new_mark, new_text) = decode_file(old), decode_file(new)
+    if is_binary(old_text) or is_binary(new_text):
         return "", "", f"Binary, {len(old):,} → {len(new):,} bytes"
-    texts = old.decode(errors="surrogateescape"), new.decode(errors="surrogateescape")
+    texts = with_line_feeds(old_text), with_line_feeds(new_text)
     hunks = unified_diff(*texts)
     # A hunk may hold only the middle of a secret, where nothing would tell it for one.
     masked = mask(texts[0]), mask(texts[1])
     shown = hunks if masked == texts else unified_diff(*masked)
-    return hunks, shown, "Only a secret changed" if hunks and not shown else _about_modes(change)
+    unseen = {
+        "Only a secret changed": hunks and not shown,
+        "Encoding changed": old and new and old_mark != new_mark,
+        "Line ends changed": _line_ends_differ(old_text, new_text) or (not hunks and old_text != new_text),
+    }
+    remarks = [remark for remark, is_so in unseen.items() if is_so]
+    return hunks, shown, ". ".join(filter(None, [*remarks, _about_modes(change)]))
+
+
+def _line_ends_differ(old: str, new: str) -> bool:
+    old_kinds, new_kinds = (set(_LINE_END.findall(text)) for text in (old, new))
+    return bool(old_kinds and new_kinds) and old_kinds != new_kinds
 
 
 def _about_modes(change: FileChange) -> str:

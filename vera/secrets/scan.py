@@ -7,8 +7,10 @@ start. Each is then looked at closely.
 import re
 import string
 import sys
+from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache, partial
+from itertools import accumulate
 from typing import Any
 
 from vera.secrets.names import is_secret_variable
@@ -19,6 +21,7 @@ _compile = partial(re.compile, flags=re.ASCII)
 
 KEY_MARKER = _compile(r"-----(BEGIN|END) [A-Z0-9 ]*PRIVATE KEY(?: BLOCK)?-----")
 LONGEST_KEY = 16_384
+_COLOUR = _compile(r"(\x1b\[[\d;:]*[mK])")
 
 # The start of each well-known token, and how many characters must follow it.
 _TOKENS = {
@@ -87,6 +90,26 @@ def _finder(known: frozenset[str]) -> tuple[Callable[[bytes, int], Any], tuple[s
 
 def secret_spans(text: str, known: frozenset[str]) -> list[Span]:
     """In order and apart. None holds a line end, unless a known value does."""
+    find = _coloured_spans if "\x1b" in text else _plain_spans
+    return list(_merged(find(text, known)))
+
+
+def _coloured_spans(text: str, known: frozenset[str]) -> Iterator[Span]:
+    """In a saved log, colour codes stand between a secret and its name, or even inside it."""
+    parts = _COLOUR.split(text)  # text and codes in turn
+    starts = list(accumulate(map(len, parts), initial=0))[::2]
+    plain_starts = list(accumulate(map(len, parts[::2]), initial=0))
+
+    def in_text(position: int) -> int:
+        part = bisect_right(plain_starts, position) - 1
+        return starts[part] + position - plain_starts[part]
+
+    return (
+        (in_text(start), in_text(end - 1) + 1) for start, end in _plain_spans("".join(parts[::2]), known) if start < end
+    )
+
+
+def _plain_spans(text: str, known: frozenset[str]) -> list[Span]:
     search, values = _finder(known)
     data = _bytes(text)
     spans: list[Span] = []
@@ -101,7 +124,7 @@ def secret_spans(text: str, known: frozenset[str]) -> list[Span]:
             spans += [span, *_known_value(text, span[0], values)]  # which may go on past a space or a comma
             if not text.startswith("://", start):  # the user's name before a password may be a token
                 position = span[1]
-    return list(_merged(spans))
+    return spans
 
 
 def _known_value(text: str, start: int, values: tuple[str, ...]) -> list[Span]:

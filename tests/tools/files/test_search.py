@@ -73,6 +73,7 @@ async def test_searches_see_what_git_sees_in_a_worktree_with_a_submodule(kit):
         ("src/*.log", "src/debug.log"),
         ("app/[id]/*", "app/[id]/page.ts"),
         ("build/", "build/out.py"),
+        ("src/d*/", "src/deep/b.ts"),
     ],
 )
 async def test_glob(kit, tree, pattern, paths):
@@ -83,6 +84,9 @@ async def test_grep_narrows_by_path_and_glob(kit, tree):
     assert await found(kit, "grep", pattern="needle", path="src", glob="*.{py,log}") == ["src/a.py", "src/debug.log"]
     assert await found(kit, "grep", pattern="needle", path="src", glob="src/deep/*") == ["src/deep/b.ts"]
     assert await found(kit, "grep", pattern="needle", path="x.log") == ["x.log"]
+    for glob in ("src/deep/", f"{kit.folder}/src/*/*.ts", "b.ts, *.rs"):
+        assert await found(kit, "grep", pattern="needle", glob=glob) == ["src/deep/b.ts"]
+    assert "no file fits build/*" in (await kit.run("grep", pattern="needle", glob="build/*")).status
     assert (await kit.run("grep", pattern="absent")).text == "No matches."
     assert (await kit.run("glob", pattern="absent/*")).text == "No files match."
 
@@ -100,6 +104,7 @@ async def test_grep_gives_each_matching_line_once_under_its_file_and_counts_what
         "[passed over 1 file with a match in binary data, such as binary]",
     )
     assert (await kit.run("grep", pattern="^$", path="-")).text == "-\n2:"
+    assert (await kit.run("grep", pattern="caf«0xE91B»")).text == "-\n3:caf«0xE91B» one"
 
 
 @pytest.mark.parametrize(
@@ -135,6 +140,12 @@ async def test_a_match_crosses_lines_only_if_the_pattern_names_a_line_end(kit):
     assert (await kit.run("grep", pattern=r"^\s*def[^;]*")).text == "a\n3:  def two"
     assert (await kit.run("grep", pattern=r"two\s+three")).text == "No matches."
     assert (await kit.run("grep", pattern=r"two\nthree")).text == "a\n3:  def two\n4:three"
+
+
+@pytest.mark.parametrize("pattern", [r"a\nb", "a\nb", r"a\n+[^\n]", r"a\r\nb", r"(?<!\n)a\n(?=b)b"])
+async def test_a_line_end_in_a_pattern_matches_crlf_too(kit, pattern):
+    kit.file("a", "a\r\nb\r\n")
+    assert (await kit.run("grep", pattern=pattern)).text == "a\n1:a\n2:b"
 
 
 async def test_a_long_line_is_cut_down_to_the_match(kit):

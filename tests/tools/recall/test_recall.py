@@ -141,3 +141,9 @@ async def test_the_latest_message_is_found_if_nothing_else_is(kit):
     kit.conversation.append(UserEntry(text="The port is 8443."))
     kit.conversation.append(AssistantEntry(calls=(ToolCall("call", "recall", "{}"),)))
     assert (await kit.run("recall", query="port")).text == "id=1 (user): The port is 8443."
+
+
+async def test_a_very_long_query_still_finds_its_text(kit):
+    text = " ".join(f"{number}\0é".join(map(str, range(number, 900))) for number in range(30))
+    result(kit, text)
+    assert (await kit.run("recall", query=text)).text.startswith("id=1 ")

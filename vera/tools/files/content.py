@@ -4,7 +4,6 @@ The model sees no byte-order mark, and a line feed for every line end. Control c
 are spelled out as their bytes in hexadecimal, between angle quotes.
 """
 
-import codecs
 import re
 from collections.abc import Iterator, Sequence
 from itertools import chain, repeat
@@ -13,18 +12,11 @@ from typing import BinaryIO, NamedTuple
 from msgspec import Struct
 
 from vera.checkpoints.diffs import changed_lines, shared_ends, split_lines
+from vera.files import MARKS, decode_file, is_binary, with_line_feeds
 from vera.tools.action import ToolError
 from vera.tools.files.lines import whole_lines
 
 LOADED_LIMIT = 16 * 2**20
-_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32-le",  # it starts like UTF-16's
-    codecs.BOM_UTF32_BE: "utf-32-be",
-    codecs.BOM_UTF16_LE: "utf-16-le",
-    codecs.BOM_UTF16_BE: "utf-16-be",
-    codecs.BOM_UTF8: "utf-8",
-    b"": "utf-8",
-}
 _SPELLED = re.compile("«0x((?:[0-9A-F]{2})+)»".encode())
 # The second half takes the opening quote of text that only looks spelled out.
 _TO_SPELL = re.compile(
@@ -81,17 +73,12 @@ class FileText(Struct, frozen=True):
 
     @classmethod
     def decode(cls, data: bytes) -> "FileText":
-        mark = next(mark for mark in _MARKS if data.startswith(mark))
-        try:
-            stored = data[len(mark) :].decode(_MARKS[mark])
-        except UnicodeDecodeError:
-            mark = mark if _MARKS[mark] == "utf-8" else b""
-            stored = data[len(mark) :].decode(errors="surrogateescape")
-        return cls(mark, stored, stored.replace("\r\n" if "\n" in stored else "\r", "\n"))
+        mark, stored = decode_file(data)
+        return cls(mark, stored, with_line_feeds(stored))
 
     @property
     def is_binary(self) -> bool:
-        return "\0" in self.stored[:8192]
+        return is_binary(self.stored)
 
     def taken(self, given: str) -> str:
         """What the model gave, in the terms of `text`. It cannot see the file's mark and line ends, so those hold."""
@@ -125,7 +112,7 @@ class FileText(Struct, frozen=True):
                 raise ToolError(_unknown_encoding(min(added)))
         elif (stray := _STRAY_BYTE.search(stored)) and (self.mark or not self.stored.isascii()):
             raise ToolError(f"The file is Unicode text, so {shown(stray[0])} cannot be in it. Write the character.")
-        return self.mark + stored.encode(_MARKS[self.mark], "surrogateescape")
+        return self.mark + stored.encode(MARKS[self.mark], "surrogateescape")
 
 
 def _unknown_encoding(character: str) -> str:

@@ -1,5 +1,6 @@
 """The grep tool: its arguments, and how hits are shown."""
 
+import re
 import threading
 from collections.abc import Iterator
 from functools import partial
@@ -9,7 +10,7 @@ from typing import Annotated, ClassVar, Literal
 from msgspec.structs import replace
 
 from vera.messages.tooling import ToolOutput
-from vera.text import encodable, plural
+from vera.text import encodable, one_line, plural
 from vera.tools.action import Action, ToolError, in_thread
 from vera.tools.files.content import shown
 from vera.tools.files.lines import around
@@ -25,6 +26,10 @@ PATTERN_LIMIT = 5000
 _MOST_CONTEXT = 100
 # The cap also counts tokens, of which such lines have many. Its cut would part hits from the name of their file.
 _SHARE_OF_RESULT = 0.7
+# Look-behinds, classes and escapes are taken whole, as a line feed inside one must stay as it is.
+_PATTERN_PIECE = re.compile(
+    r"\(\?<[=!](?:\\.|[^)\\])*+|\[\^?\]?(?:\[:\w+:\]|\\.|[^\]\\])*+\]|\\.|\n|«0x(?P<bytes>(?:[0-9A-F]{2})+)»"
+)
 
 
 class GrepArguments(Arguments, frozen=True):
@@ -86,7 +91,7 @@ def _grep(workspace: Workspace, root: Target, arguments: GrepArguments, stopped:
         raise ToolError(missing(workspace, root))
     search = Search(workspace, root, _options(arguments), stopped)
     if problem := search.pattern_problem():
-        search = Search(workspace, root, ["--fixed-strings", *_options(arguments)], stopped)
+        search = Search(workspace, root, _options(replace(arguments, literal=True)), stopped)
     limit = min(arguments.limit or MATCH_LIMIT, MATCH_LIMIT)
     most_in_a_file = None if arguments.output_mode == "count" else limit + 1
     found = search.hits(arguments.glob, arguments.type, most_in_a_file)
@@ -107,6 +112,8 @@ def _grep(workspace: Workspace, root: Target, arguments: GrepArguments, stopped:
         notes.append("the pattern is not a valid regex, so it was taken as plain text")
     if not rows and r"\|" in arguments.pattern:
         notes.append(r"\| is a literal bar here; for alternatives write a|b")
+    if search.had_no_files and (wanted := arguments.glob or arguments.type):
+        notes.append(f"no file fits {one_line(wanted, 80)}; an ignored folder is searched only if it is the path")
     for why, files in search.passed_over.items():
         notes.append(f"passed over {plural(len(files), 'file')} {why}, such as {files[0]}")
     status = encodable(" ".join(f"[{note}]" for note in notes))
@@ -122,7 +129,19 @@ def _options(arguments: GrepArguments) -> list[str]:
         "--multiline": arguments.multiline or "\n" in pattern or r"\n" in pattern,
         "--multiline-dotall": arguments.multiline,
     }
-    return [*(flag for flag, is_set in flags.items() if is_set), f"--regexp={pattern}"]
+    options = [flag for flag, is_set in flags.items() if is_set]
+    return [*options, f"--regexp={pattern if arguments.literal else _as_stored(pattern)}"]
+
+
+def _as_stored(pattern: str) -> str:
+    """The model writes a pattern for text as read shows it: with a line feed for CRLF, and bytes spelled out."""
+
+    def stored(piece: re.Match[str]) -> str:
+        if piece["bytes"]:
+            return "(?-u:{})".format("".join(rf"\x{byte:02X}" for byte in bytes.fromhex(piece["bytes"])))
+        return r"(?:\r?\n)" if piece[0] in ("\n", r"\n") else piece[0]
+
+    return _PATTERN_PIECE.sub(stored, pattern)
 
 
 def _rows(found: Iterator[Hits], arguments: GrepArguments) -> Iterator[tuple[str, str]]:

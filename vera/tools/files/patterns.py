@@ -29,6 +29,8 @@ def matching(pattern: str, paths: list[str], *, anywhere: bool) -> list[str]:
         return [path for path in paths if path not in unwanted]
     found: set[str] = set()
     for choice in _expand(pattern):
+        if choice.endswith("/"):
+            choice += "**"
         names = (f"**/{choice}" if anywhere and "/" not in choice else choice).removeprefix("./").split("/")
         found.update(_matching_one(names, paths))
     return [path for path in paths if path in found] if found else []

@@ -53,6 +53,7 @@ class Search:
         self._options = [*_ALWAYS, *options]
         self._stopped = stopped
         self.passed_over: defaultdict[str, list[str]] = defaultdict(list)  # files, by the reason
+        self.had_no_files = False
 
     def pattern_problem(self) -> str:
         errors = ripgrep([*self._options, "-"], self._folder, self._stopped).stderr
@@ -82,15 +83,24 @@ class Search:
             self._root.open().close()  # refuses a pipe or a device
             return iter([(f"./{self._root.path.name}", 1)])
         paths = files_under(self._folder, self._workspace.project, self._stopped)
-        if glob:  # it may start from the folder that is searched, or from the working folder
-            paths = matching(glob.removeprefix(f"{self._root.name}/"), paths, anywhere=True)
+        if glob:
+            paths = matching(self._from_root(glob), paths, anywhere=True)
         if file_type:
             paths = matching(self._glob_of(file_type), paths, anywhere=True)
+        self.had_no_files = not paths
         by_folder: defaultdict[str, list[str]] = defaultdict(list)
         for path in paths:
             folder, _, name = path.rpartition("/")
             by_folder[folder].append(name)
         return (place for folder in sorted(by_folder) for place in self._readable(folder, by_folder[folder]))
+
+    def _from_root(self, glob: str) -> str:
+        """It may also be absolute, start from the working folder, or list several as in `*.js,*.ts`."""
+        if "," in glob and "{" not in glob and not glob.startswith("!"):
+            return f"{{{','.join(self._from_root(part.strip()) for part in glob.split(','))}}}"
+        if glob.startswith(f"{self._folder}/"):
+            return f".{glob.removeprefix(str(self._folder))}"
+        return glob.removeprefix(f"{self._root.name}/")
 
     def _glob_of(self, file_type: str) -> str:
         listed = ripgrep(["--type-list"], self._folder).stdout

@@ -4,7 +4,7 @@ import math
 import re
 import string
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cache
 from itertools import chain, islice
 from typing import Generic, NamedTuple, TypeVar
@@ -14,9 +14,10 @@ from msgspec import Struct
 from vera.tools.files.lines import around
 
 T = TypeVar("T")
-_Needles = frozenset[str]
+_Needles = frozenset[bytes]
 
 _MOST_WORDS = 12
+_LONGEST_NEEDLE = 200  # bytes
 _PASSAGE_BYTES = 8192
 _PASSAGES_READ = 128
 _LINES_FROM_ONE_SOURCE = 3
@@ -28,7 +29,7 @@ _FAVOUR = 1.1
 _SEPARATORS = f"{string.punctuation}\t\r\n".encode()
 _FOLDED = bytes.maketrans(_SEPARATORS, b" " * len(_SEPARATORS)).lower()
 # One asks about an "assertion" that is "failing", where the output says "assert" and "FAILED".
-_ENDING = re.compile(r"(?<=[a-z]{4})(?:ions?|ures?|ing|ed|es|s)$")
+_ENDING = re.compile(rb"(?<=[a-z]{4})(?:ions?|ures?|ing|ed|es|s)$")
 
 
 class Hit(Struct, Generic[T], frozen=True):
@@ -54,6 +55,19 @@ class _Line(NamedTuple, Generic[T]):
     held: _Needles
 
 
+def _finder(needles: list[bytes]) -> Callable[[bytes], _Needles]:
+    """RE2 finds which needles a text holds in one pass, however many there are."""
+    import re2  # type: ignore[import-untyped]
+
+    options = re2.Options()
+    options.encoding = re2.Options.Encoding.LATIN1
+    patterns = re2.Set.SearchSet(options)
+    for needle in needles:
+        patterns.Add(re2.escape(needle))
+    patterns.Compile()
+    return lambda text: frozenset(map(needles.__getitem__, patterns.Match(text) or ()))
+
+
 class Ranking(Generic[T]):
     """A line scores for each needle that it holds, and half for each that only its passage does. Rare ones count most.
 
@@ -64,32 +78,23 @@ class Ranking(Generic[T]):
         self._wanted = wanted
         self._folds_all_letters = any(letter.lower() != letter.upper() for letter in query if not letter.isascii())
         # Each word, then the pieces of those like `load_config`. A word of symbols alone is dropped.
-        words = [self._fold(word.encode()).strip(" ") for word in query.split()[:100]]
-        self.terms = list(dict.fromkeys(filter(None, [*words, *" ".join(words).split(" ")])))[:_MOST_WORDS]
-        needles = [*(_ENDING.sub("", term) for term in self.terms), *(f" {term} " for term in self.terms)]
-        needles += [self._fold(query.encode()).strip(" ")] if len(words) > 1 and self.terms else []
-        needles = sorted(dict.fromkeys(needles), key=len)
-        self._needles = [
-            (needle, {part for part in needles if part != needle and part in needle}) for needle in needles
-        ]
+        words = [self._fold(word.encode()).strip() for word in query.split()[:100]]
+        self.terms = list(dict.fromkeys(filter(None, [*words, *b" ".join(words).split()])))[:_MOST_WORDS]
+        needles = [*(_ENDING.sub(b"", term) for term in self.terms), *(b" %s " % term for term in self.terms)]
+        needles += [self._fold(query.encode()).strip()] if len(words) > 1 and self.terms else []
+        self._needles_in = _finder([needle[:_LONGEST_NEEDLE] for needle in needles])
         self._groups: defaultdict[tuple[_Needles, int], list[_Passage[T]]] = defaultdict(list)
         self._alike: Counter[_Needles] = Counter()  # how many passages hold just these
         self._added = 0
 
-    def _fold(self, data: bytes) -> str:
-        """Lower case, with spaces for punctuation and around it all. A character to a byte: that is quickest."""
+    def _fold(self, data: bytes) -> bytes:
+        """Lower case, with spaces for punctuation and around it all."""
         if self._folds_all_letters and not data.isascii():
             data = data.decode(errors="replace").lower().encode()
-        return f" {data.translate(_FOLDED).decode('latin-1')} "
+        return b" %s " % data.translate(_FOLDED)
 
     def _held(self, data: bytes) -> _Needles:
-        """Finding a common needle costs next to nothing, and a long one is looked for only where its parts are."""
-        text = self._fold(data)
-        held: set[str] = set()
-        for needle, parts in self._needles:
-            if parts <= held and needle in text:
-                held.add(needle)
-        return frozenset(held)
+        return self._needles_in(self._fold(data))
 
     def add(self, source: T, block: bytes, offset: int = 0, favoured: int = 0) -> None:
         """`favoured` counts the reasons to prefer this block."""
@@ -120,7 +125,7 @@ class Ranking(Generic[T]):
         chosen = islice(_varied(sorted((line for line in lines if line.held), key=rank)), self._wanted)
         return [self._hit(line, max(sorted(line.held), key=weights.__getitem__)) for line in chosen]
 
-    def _best_passages(self, weights: dict[str, float]) -> Iterator[_Passage[T]]:
+    def _best_passages(self, weights: dict[bytes, float]) -> Iterator[_Passage[T]]:
         def score(group: tuple[_Needles, int]) -> float:
             held, favoured = group
             return math.fsum(weights[needle] for needle in held) * _FAVOUR**favoured
@@ -129,24 +134,25 @@ class Ranking(Generic[T]):
         return islice(chain.from_iterable(ranked), _PASSAGES_READ)
 
     def _lines(self, passages: Iterator[_Passage[T]]) -> Iterator[_Line[T]]:
+        held_in = cache(self._held)  # many lines are the same
         for passage in passages:
             start = 0
             for data in passage.data.split(b"\n"):
-                yield _Line(passage, start, data, self._held(data))
+                yield _Line(passage, start, data, held_in(data))
                 start += len(data) + 1
 
-    def _rarity(self, alike: Counter[_Needles], total: int) -> dict[str, float]:
-        holding: Counter[str] = Counter()
+    def _rarity(self, alike: Counter[_Needles], total: int) -> dict[bytes, float]:
+        holding: Counter[bytes] = Counter()
         for held, count in alike.items():
             holding.update(dict.fromkeys(held, count))
         return {
-            needle: math.log(1 + total / count) * (_WHOLE_WORD_WEIGHT if needle.startswith(" ") else 1)
+            needle: math.log(1 + total / count) * (_WHOLE_WORD_WEIGHT if needle.startswith(b" ") else 1)
             for needle, count in holding.items()
         }
 
-    def _hit(self, line: _Line[T], needle: str) -> Hit[T]:
+    def _hit(self, line: _Line[T], needle: bytes) -> Hit[T]:
         passage, start, data, _ = line
-        at = max(self._fold(data).find(needle.strip(" ")) - 1, 0)
+        at = max(self._fold(data).find(needle.strip()) - 1, 0)
         shown = around(data.decode(errors="replace"), len(data[:at].decode(errors="replace")))
         before = passage.data[:start].split(b"\n")[-_LINES_NEARBY - 1 : -1]
         after = passage.data[start:].removesuffix(b"\n").split(b"\n")[1 : _LINES_NEARBY + 1]

@@ -3,7 +3,19 @@
 import sys
 from importlib import import_module
 
-NAMES = ("headless", "chat", "screens", "search", "recall", "masking", "sandbox", "checkpoints", "what_if", "replay")
+NAMES = (
+    "headless",
+    "chat",
+    "acp",
+    "screens",
+    "search",
+    "recall",
+    "masking",
+    "sandbox",
+    "checkpoints",
+    "what_if",
+    "replay",
+)
 
 if unknown := set(sys.argv[1:]) - set(NAMES):
     sys.exit(f"No benchmark is called {min(unknown)}. They are: {', '.join(NAMES)}.")

@@ -18,7 +18,7 @@ _WANTED = {
     list: "a list",
     tuple: "a list",
 }
-_FLAGS = {"yes": True, "on": True, "no": False, "off": False}
+_FLAGS = dict.fromkeys(("yes", "y", "on", "t"), True) | dict.fromkeys(("no", "n", "off", "f"), False)
 
 
 class Block(Struct, frozen=True):

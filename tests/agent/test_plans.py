@@ -15,7 +15,11 @@ async def planned(serve, open_session, folder, plan=PLAN, **options):
 
 async def test_planning_changes_nothing_and_accepting_pins_the_plan_and_allows_edits(serve, open_session, folder):
     server, session = await planned(serve, open_session, folder)
-    assert "Plan mode is on" in server.requests[0].last.text and not (folder / "a").exists()
+    assert (
+        "Plan mode is on" in server.requests[0].text
+        and server.requests[0].last.text.endswith("add a")
+        and not (folder / "a").exists()
+    )
     assert [entry.outcome for entry in session.conversation.live if entry.type == "result"] == ["ran", "refused"]
     assert session.plan == PLAN and await session.accept_plan(PLAN)
     assert (folder / "a").exists() and session.mode == "edits" and session.plan is None

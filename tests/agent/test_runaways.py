@@ -85,7 +85,7 @@ async def test_the_cost_limit_counts_subagents(serve, open_session, monkeypatch)
 async def test_a_cost_limit_that_cannot_apply_says_so(serve, open_session):
     serve([read("nope"), "Done."])
     session = await open_session(limits=Limits(dollars=1))
-    assert await session.send("go") and "no known price" in session.notices[0]
+    assert await session.send("go") and "no known cost" in session.notices[0]
 
 
 @pytest.mark.parametrize("calls", [write("a", "b", "c"), read("../a", "../b", "../c")])

@@ -8,6 +8,7 @@ import pytest
 from tests.support.server import Canned
 from tests.support.talk import (
     SUMMARY,
+    answering,
     chat,
     compactions,
     is_summary,
@@ -122,6 +123,38 @@ async def test_a_shell_command_runs_during_a_turn_and_joins_at_the_next_step(ser
     session.submit_shell("echo $((6 * 7)); touch done")
     await asyncio.wait_for(session.until_idle(), 20)
     assert "42" in server.requests[-1].last.text and not server.invalid
+
+
+async def test_a_shell_command_that_ends_as_the_turn_closes_goes_with_the_next_message(
+    serve, open_session, monkeypatch
+):
+    server = serve(["Done.", "Hello."])
+    session = await open_session()
+    with monkeypatch.context() as patch:
+        patch.setattr(session.conversation, "sync", lambda: session.shell("echo $((6 * 7))"))
+        await chat(session, 1)
+    await chat(session, 1)
+    assert "42" in server.requests[-1].text
+
+
+async def test_stop_at_a_queued_messages_question_ends_the_turn(serve, open_session, folder):
+    (folder / ".env").write_text("A=1\n")
+    server = serve([Canned(calls=[("glob", {"pattern": "*"})]), "Done."])
+    session = await open_session(approver=answering("stop"), approve_all=False)
+    session.submit(Prompt("go"))
+    session.submit(Prompt("see @.env"))
+    await asyncio.wait_for(session.until_idle(), 20)
+    assert len(server.requests) == 1 and session.conversation.live[-1].outcome == "stopped" and not session.queued
+
+
+async def test_a_fault_in_one_tool_leaves_the_other_calls_their_results(serve, open_session, folder, monkeypatch):
+    (folder / "a").write_text("TEXT")
+    monkeypatch.setattr("vera.tools.recall.tool.in_thread", None)
+    calls = [("read", {"path": "a"}), ("recall", {"query": "x"}), ("bash", '{"command": ["echo", "\\ud800"]}')]
+    server = serve([Canned(calls=calls), "Done."])
+    await chat(await open_session(), 1)
+    first, second, third = (message.text for message in server.requests[-1].messages if message.role == "tool")
+    assert first == "TEXT" and "Internal error" in second and third == "\ufffd\n"
 
 
 async def test_a_turn_ends_with_what_really_changed_and_is_synced(serve, open_session, monkeypatch):

@@ -22,7 +22,7 @@ class Refusal(Struct, frozen=True):
 async def refusal_of(runtime: Runtime, approval: Approval, action: Action | None = None) -> Refusal | None:
     """None means go ahead. The answer "always" grants what `action` offered."""
     if runtime.approver is None:
-        runtime.notify_if_unattended(_unasked(approval))
+        runtime.notify_if_unattended(f"Refused, as nobody is there to ask. {approval.headline}")
         return Refusal(_NO_ONE_TO_ASK)
     decision = await runtime.approver(approval)
     if decision.answer == "always" and action:
@@ -34,8 +34,3 @@ async def refusal_of(runtime: Runtime, approval: Approval, action: Action | None
     reason = runtime.masker.mask(decision.reason)
     text = f"The user refused this call: {reason}" if reason else "The user refused this call."
     return Refusal(text, reason, stops_turn=decision.answer == "stop")
-
-
-def _unasked(approval: Approval) -> str:
-    what = f"{approval.title}: {approval.detail}" if approval.detail_kind == "command" else approval.title
-    return f"Refused, as nobody is there to ask. {what}"

@@ -9,14 +9,17 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from vera.agent.approvals import Refusal, TurnStopped, refusal_of
+from vera.agent.crash import describe_crash
 from vera.agent.runtime import Runtime
 from vera.checkpoints.checkpoints import Watch
 from vera.context.cap import Batch, Capped
 from vera.context.state import ContextState
+from vera.errors import StoreError
 from vera.messages.chat import ToolCall
 from vera.messages.entries import Outcome, ResultEntry
 from vera.messages.events import Listener, ToolProgress, ToolStarted
 from vera.messages.tooling import Approval, FileChange, ToolOutput
+from vera.text import one_line
 from vera.tools.action import Action
 from vera.tools.toolbox import Toolbox
 
@@ -86,6 +89,12 @@ class CallRunner:
                     if other is not asyncio.current_task():
                         other.cancel()
                 raise
+            except StoreError:
+                raise
+            except Exception as error:  # a fault in one tool must not cost the other calls their results
+                crash = describe_crash(error, self._runtime.settings)
+                self._runtime.notify(crash, "warning")
+                pending.output = ToolOutput(crash.partition("\n")[0], is_error=True)
 
         tasks = [asyncio.create_task(run(pending)) for pending in group]
         for ending in await asyncio.gather(*tasks, return_exceptions=True):
@@ -112,7 +121,8 @@ class CallRunner:
 
     async def _attempt(self, pending: _Pending, action: Action) -> Refusal | None:
         if action.forbidden:
-            self._runtime.notify_if_unattended(f"Refused: {pending.call.name} {action.subject}. {action.forbidden}")
+            what = one_line(f"{pending.call.name} {action.subject}", 200)
+            self._runtime.notify_if_unattended(f"Refused, as it is not allowed here: {what}")
             return Refusal(action.forbidden)
         if refusal := await self._ask(pending, action, action.approval):
             return refusal

@@ -1,10 +1,10 @@
 """How what the user hands over enters the log: their messages, with attachments, and their own commands."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Literal
 
-from vera.agent.approvals import refusal_of
+from vera.agent.approvals import TurnStopped, refusal_of
 from vera.agent.calls import INTERRUPTED
 from vera.agent.loop import Agent
 from vera.agent.runtime import Runtime
@@ -29,8 +29,8 @@ class Inbox:
         self.news: list[str] = []  # for the model, with the next message
         self._commands: list[tuple[str, ToolOutput]] = []  # ended, and waiting for a gap between two steps
 
-    async def admit(self, prompt: Prompt, origin: Literal["typed", "queued"]) -> None:
-        """VeraError means that the message was not taken."""
+    async def admit(self, prompt: Prompt, origin: Literal["typed", "queued"], first: Callable[[], None]) -> None:
+        """VeraError means that it was not taken. `first` logs what goes before it, as a model answers what is last."""
         if (length := len(prompt.text)) > MAX_MESSAGE:
             raise UsageError(f"Not sent: a message may have {MAX_MESSAGE:,} characters, and this has {length:,}.")
         if not (prompt.text.strip() or prompt.given or prompt.pictures):
@@ -38,13 +38,15 @@ class Inbox:
         attached = await attach(self._agent.workspace, prompt, self._why_not)
         for notice in attached.notices:
             self._runtime.notify(notice, "warning")
-        self._log(prompt.text, origin, [*prompt.given, *attached.files], attached.images)
+        self._agent.calls.close_lost_calls()
+        first()
         self._agent.follow_instructions_for(file.subject for file in attached.files)
+        self._log(prompt.text, origin, [*prompt.given, *attached.files], attached.images)
 
     async def _why_not(self, action: Action) -> str | None:
         refusal = await refusal_of(self._runtime, action.approval, action) if action.approval else None
         if refusal and refusal.stops_turn:
-            raise UsageError("Not sent.")
+            raise TurnStopped
         return refusal.text if refusal else None
 
     async def run_command(self, command: str) -> None:
@@ -68,6 +70,7 @@ class Inbox:
 
     def log_commands(self) -> None:
         while self._commands:
+            self._agent.calls.close_lost_calls()
             command, output = self._commands.pop(0)
             self._log(f"!{command}", "shell", [output])
 
@@ -78,7 +81,6 @@ class Inbox:
         outputs: Sequence[ToolOutput],
         images: tuple[Image, ...] = (),
     ) -> None:
-        self._agent.calls.close_lost_calls()
         masked = [self._runtime.masker.mask_output(output) for output in outputs]
         batch = Batch(self._agent.state.policy, len(masked), self._agent.conversation.outputs)
         capped = ((output, batch.cap(output, masked[index:])) for index, output in enumerate(masked, 1))

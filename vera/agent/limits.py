@@ -23,12 +23,12 @@ class Allowance:
     def __init__(self, limits: Limits, cost: Callable[[], float | None]) -> None:
         self.limits = limits
         self._cost = cost
-        self._steps = 0
+        self.steps_taken = 0
 
     def take_step(self) -> None:
         steps, dollars = self.limits.steps, self.limits.dollars
-        if steps is not None and self._steps >= steps:
+        if steps is not None and self.steps_taken >= steps:
             raise LimitReached(f"Stopped at the limit of {plural(steps, 'step')}. --max-steps changes it.")
         if dollars is not None and (cost := self._cost() or 0) >= dollars:
             raise LimitReached(f"Stopped: the turn has cost ${cost:.4f}, and --max-cost is ${dollars:g}.")
-        self._steps += 1
+        self.steps_taken += 1

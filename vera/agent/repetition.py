@@ -17,7 +17,7 @@ NUDGE = (
 # A cycle of any length counts once it has been repeated twice, and a single step once it has three times.
 _FEWEST_REPEATS = 3
 _ROUNDS = 2
-_PATIENCE = 3  # times as long as it took to notice
+_STOP_AFTER = 3  # times as long as it took to notice
 # What differs between two runs of a command that did just the same: its running time, and addresses in memory.
 _NOISE = re.compile(r"\b\d+\.\d+ ?(?:m?s|sec(?:ond)?s?)\b|\b\d+ ?ms\b|\b0x[0-9a-f]{6,}")
 
@@ -48,7 +48,7 @@ class LoopDetector:
             return "fine"
         self._repeated.append(step)
         noticeable = max(_FEWEST_REPEATS, _ROUNDS * len(set(self._repeated)))
-        if self.repeats >= _PATIENCE * noticeable:
+        if self.repeats >= _STOP_AFTER * noticeable:
             return "stop"
         if self.repeats >= noticeable and not self._has_nudged:
             self._has_nudged = True

@@ -1,7 +1,7 @@
 """What a front end drives: the open conversation, the model, and the things that a user can do to them."""
 
-from collections.abc import AsyncIterator, Mapping
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Iterator, Mapping
+from contextlib import asynccontextmanager, contextmanager
 from pathlib import Path
 from typing import Any, Unpack
 
@@ -28,6 +28,7 @@ from vera.store.conversation import Conversation
 from vera.store.conversations import ConversationStore, StoredConversation
 from vera.tools.action import Progress
 from vera.tools.attachments import Mention, mentions
+from vera.tools.shell.jobs import Jobs
 from vera.tools.shell.runner import CommandRunner
 
 
@@ -109,8 +110,12 @@ class Session:
         return self._runtime.runner
 
     @property
+    def jobs(self) -> Jobs:
+        return self.runner.jobs
+
+    @property
     def job_count(self) -> int:
-        return len(self.runner.jobs.running)
+        return len(self.jobs.running)
 
     @property
     def is_sandboxed(self) -> bool | None:
@@ -164,10 +169,18 @@ class Session:
         if self.activity != "idle" or self._is_running_command:
             raise VeraError(f"{what} runs between turns. Try again once this one finishes.")
 
+    @contextmanager
+    def _doing(self, activity: Activity) -> Iterator[None]:
+        try:
+            with self._runtime.doing(activity):
+                yield
+        finally:
+            self._inbox.log_commands()  # those of the user's that ended meanwhile
+
     async def send(self, message: str | Prompt) -> bool:
         """One whole turn; False if it failed or was stopped. VeraError means that the message was not taken."""
         self.require_idle("Sending")
-        with self._runtime.doing("working"):
+        with self._doing("working"):
             turn = Turn(self._runtime, self._agent, self._inbox, self._work.queued)
             is_answered = await turn.run(Prompt(message) if isinstance(message, str) else message)
             if is_answered and self.approver:  # someone is there to go on
@@ -223,12 +236,11 @@ class Session:
     async def compacting(self) -> AsyncIterator[None]:
         """Holds other work back while the user's own compaction is made."""
         self.require_idle("Compaction")
-        with self._runtime.doing("compacting"):
+        with self._doing("compacting"):
             self._agent.calls.close_lost_calls()
             if self.model:
                 await self.model.describe()
             yield
-        self._inbox.log_commands()
 
     # Approvals, modes and plans
 
@@ -341,7 +353,7 @@ class Session:
     async def rewind(self, entry_id: int, undo_files: bool) -> str:
         """Go back to just before a message or an earlier rewind, and say what became of the files."""
         self.require_idle("Rewinding")
-        with self._runtime.doing("working"), self.runner.approved_changes():
+        with self._doing("working"), self.runner.approved_changes():
             self.context.abandon()
             report = await self.checkpoints.rewind(entry_id, undo_files)
         self._runtime.emit(Reloaded())

@@ -11,7 +11,7 @@ from vera.agent.loop import Agent
 from vera.agent.plans import mode_reminder
 from vera.agent.runtime import Runtime
 from vera.agent.spend import Spend
-from vera.errors import ModelError, StoreError, VeraError
+from vera.errors import ModelError, StoreError, UsageError, VeraError
 from vera.messages.entries import NoticeEntry, TurnEndEntry, TurnOutcome
 from vera.messages.tooling import Prompt
 from vera.text import encodable
@@ -35,11 +35,13 @@ class Turn:
         runtime = self._runtime
         await asyncio.gather(runtime.models.active().describe(), runtime.guidance.refresh())
         self._agent.refresh_instructions()
-        await self._inbox.admit(prompt, "typed")
+        try:
+            await self._inbox.admit(prompt, "typed", first=self._tell_news)
+        except TurnStopped:
+            raise UsageError("Not sent.") from None
         runtime.allowance = Allowance(runtime.limits, self._cost)
         outcome: TurnOutcome = "stopped"
         try:
-            self._tell_news()
             await self._agent.answer(self._between_steps)
             outcome = "answered"
         except TurnStopped:
@@ -47,29 +49,34 @@ class Turn:
         except VeraError as error:
             outcome = "limited" if isinstance(error, LimitReached) else "failed"
             self._report(error)
+        except Exception:
+            outcome = "failed"
+            raise
         finally:
             is_saved = await self._close(outcome)
         return outcome == "answered" and is_saved
 
     def _cost(self) -> float | None:
         spent = self._spend.total()
-        if spent.input and spent.cost is None:
-            self._runtime.warn_once(f"--max-cost cannot apply: {self._runtime.models.active().ref} has no known price.")
+        if spent.cost is None and self._runtime.allowance.steps_taken:
+            self._runtime.warn_once(
+                f"--max-cost cannot apply: {self._runtime.models.active().ref} gives no known cost."
+            )
         return spent.cost
 
     async def _between_steps(self) -> None:
-        self._inbox.log_commands()
         self._tell_news()
         while self._queued:
             prompt = self._queued[0]
             try:
-                await self._inbox.admit(prompt, "queued")
+                await self._inbox.admit(prompt, "queued", first=self._tell_news)
             except VeraError:
                 return  # it stays queued, and is refused with the reason when the turn is over
             self._queued[:] = [other for other in self._queued if other is not prompt]
             self._runtime.changed()
 
     def _tell_news(self) -> None:
+        self._inbox.log_commands()
         news, self._inbox.news = self._inbox.news, []
         reminder = mode_reminder(self._runtime.permissions.mode, self._conversation.live)
         for text in filter(None, (reminder, *news, *self._runtime.runner.jobs.take_news())):
@@ -98,7 +105,6 @@ class Turn:
         )
         try:
             self._conversation.append(end)
-            self._inbox.log_commands()
             await self._conversation.sync()
         except VeraError as error:
             if outcome != "failed":  # or it has been said

@@ -38,5 +38,5 @@ def round_size(size: int) -> str:
     """A measurement, briefly: `640`, `1.5k`, `12k`."""
     for unit, step in _UNITS.items():
         if size >= step:
-            return f"{size / step:.{int(size < 10 * step)}f}".removesuffix(".0") + unit
+            return f"{size / step:.{1 if size < 10 * step else 0}f}".removesuffix(".0") + unit
     return str(size)

@@ -77,6 +77,11 @@ class Approval(Struct, frozen=True):
     always: str = ""  # exactly what "always" would cover; empty if it is not offered
     call_id: str = ""  # the call that waits for the answer
 
+    @property
+    def headline(self) -> str:
+        """The title, with the command if it is about one."""
+        return f"{self.title}: {self.detail}" if self.detail_kind == "command" else self.title
+
 
 class Decision(Struct, frozen=True):
     answer: Literal["yes", "always", "no", "stop"]  # "stop" refuses and ends the turn

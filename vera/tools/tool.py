@@ -34,6 +34,14 @@ Count = Annotated[int, _whole_number]
 JsonObject = Annotated[dict[str, Any], _unquoted]
 
 
+def _encodable(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {encodable(key): _encodable(member) for key, member in value.items()}
+    if isinstance(value, list):
+        return list(map(_encodable, value))
+    return encodable(value) if isinstance(value, str) else value
+
+
 class Arguments(Block, frozen=True):
     """A tool's arguments. Other agents' names for one go in an `Also`, which costs no tokens."""
 
@@ -85,9 +93,10 @@ class Tool(Struct, Generic[A], frozen=True):
         if parsed is None:
             problem = "The arguments are not a valid JSON object, or were cut off. Nothing was run."
             raise ToolError(f"{problem} {self._usage()}")
-        given = {key: encodable(v) if isinstance(v, str) else v for key, v in parsed.items() if v is not None}
         try:
-            return checked(self.arguments, given)
+            return checked(self.arguments, _encodable(parsed))
+        except RecursionError:
+            raise ToolError(f"The arguments are nested too deeply. {self._usage()}") from None
         except Invalid as error:
             problems = list(map(_worded, error.problems[:_MOST_PROBLEMS]))
             raise ToolError(" ".join([*problems, self._usage()])) from None

@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.secrets.dummies import key_lines, noise, private_key, tokens
+from vera.config.keys import store_key
 from vera.config.paths import Paths
 from vera.config.settings import Settings
 from vera.messages.tooling import ToolOutput
@@ -198,3 +199,15 @@ def test_colour_codes_do_not_hide_a_secret(form):
     for token in tokens():
         assert mask(form.format(token)) == form.format(MASK)
         assert mask(form.format(f"{token[:5]}\x1b[1m{token[5:]}")) == form.format(MASK)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "latin-1"])
+def test_a_secret_file_is_known_however_it_was_saved(masker, folder, encoding):
+    (folder / ".env").write_bytes(f"API_KEY={noise()}\r\nNAME=café\r\n".encode(encoding))
+    assert masker.mask(f"sent {noise()}.") == f"sent {MASK}."
+
+
+def test_a_key_that_is_stored_later_is_masked_from_then_on(masker, home):
+    assert masker.mask(noise()) == noise()
+    store_key(Paths.under(home), "local", "http://127.0.0.1", noise())
+    assert masker.mask(noise()) == MASK

@@ -12,6 +12,7 @@ from urllib.parse import unquote
 
 from vera.config.keys import secrets as provider_keys
 from vera.config.settings import Settings
+from vera.files import decode_file, with_line_feeds
 from vera.project import Project
 from vera.secrets.names import DEPENDENCY_FOLDERS, is_secret_variable, looks_secret
 from vera.secrets.scan import URL_PASSWORD
@@ -54,6 +55,11 @@ def _setting_secrets(name: str, value: str) -> Iterator[str]:
         yield from (line.strip() for line in lines if not line.startswith("-----"))
 
 
+def _in_variables() -> Iterator[str]:
+    for name, value in os.environ.items():
+        yield from _setting_secrets(name, value.strip())
+
+
 def _file_secrets(text: str) -> list[str]:
     text = _PUBLIC_BLOCK.sub("", text)
     settings = ((name, "".join(value).strip()) for name, *value in _SETTING.findall(text))
@@ -92,7 +98,7 @@ class KnownSecrets:
         self._settings = settings
         self._project = project
         self._values: frozenset[str] = frozenset()
-        self._variables: dict[str, str] = {}
+        self._configuration: object = None  # as it was when its secrets were taken in
         self._files: dict[str, tuple[int, int] | None] = {}
         self._searched_at = 0.0
         self._top: object = None
@@ -100,7 +106,11 @@ class KnownSecrets:
 
     def current(self) -> frozenset[str]:
         with self._lock:
-            self._add((*self._configured(), *self._in_variables(), *self._in_files()))
+            configuration = self._settings.config, version(self._settings.paths.keys)
+            if configuration != self._configuration:
+                self._add((*self._configured(), *_in_variables()))
+                self._configuration = configuration
+            self._add(self._in_files())
             return self._values
 
     def learn(self, text: str) -> None:
@@ -127,11 +137,6 @@ class KnownSecrets:
         values = (os.path.expandvars(value) for each in headers for value in header_secrets(each))
         yield from (value for value in values if not is_placeholder(value))
 
-    def _in_variables(self) -> Iterator[str]:
-        before, self._variables = self._variables, dict(os.environ)
-        for name, value in self._variables.items() - before.items():
-            yield from _setting_secrets(name, value.strip())
-
     def _in_files(self) -> Iterator[str]:
         if self._project is None:
             return
@@ -143,4 +148,5 @@ class KnownSecrets:
             if (now := version(path)) and now != seen and now[1] <= _LARGEST_FILE:
                 self._files[path] = now
                 with suppress(OSError):
-                    yield from _file_secrets(Path(path).read_text("utf-8-sig", "replace"))
+                    _, text = decode_file(Path(path).read_bytes())
+                    yield from _file_secrets(with_line_feeds(text))

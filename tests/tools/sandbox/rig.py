@@ -44,6 +44,14 @@ def write(path, text="", mode=None):
     return path
 
 
+def only_programs(folder, *names):
+    """A PATH with nothing else on it."""
+    folder.mkdir()
+    for name in names:
+        (folder / name).symlink_to(shutil.which(name))
+    return str(folder)
+
+
 def repository(folder, files):
     for name, text in files.items():
         write(folder / name, text)

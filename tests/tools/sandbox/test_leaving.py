@@ -10,7 +10,7 @@ import sys
 import pytest
 
 from tests.tools.kit import until
-from tests.tools.sandbox.rig import git, write
+from tests.tools.sandbox.rig import git, only_programs, write
 from vera.tools.sandbox.backend import Backend, Mount, NoSandbox
 from vera.tools.sandbox.probe import probe
 from vera.tools.sandbox.seatbelt import profile
@@ -152,6 +152,16 @@ async def test_a_sandbox_that_dies_runs_nothing_and_is_started_anew(rig):
     assert "Read-only" in (await rig.unasked("touch new")).text and "stopped working" in rig.notices[0]
 
 
+async def test_a_sandbox_that_is_still_starting_ends_with_its_runner(rig):
+    starting = asyncio.create_task(rig.runner.start())
+    await asyncio.sleep(0)
+    assert rig.runner.is_sandboxed is None
+    sandbox = rig.runner.sandbox()
+    rig.runner.close()
+    await starting
+    assert not sandbox.backend.is_alive and not sandbox.tmp.exists() and not rig.runner.is_sandboxed
+
+
 def _bubblewrap_that(rig, monkeypatch, does):
     wrapper = write(rig.root / "tools/bwrap", f'#!/bin/bash\n{does}\nexec {shutil.which("bwrap")} "$@"\n', 0o755)
     monkeypatch.setenv("PATH", f"{wrapper.parent}:{os.environ['PATH']}")
@@ -188,13 +198,13 @@ async def test_a_bubblewrap_in_the_project_is_never_run(rig, monkeypatch):
 async def test_without_git_every_secret_looking_file_is_hidden(rig, monkeypatch):
     rig.file("fixture.pem", "tracked")
     git(rig.folder, "add", "-A")
-    monkeypatch.setenv("PATH", "/nowhere")
-    assert "Permission denied" in await rig.fails("/bin/cat fixture.pem")
+    monkeypatch.setenv("PATH", only_programs(rig.root / "tools", "bash", "bwrap", "nsenter", "cat"))
+    assert "Permission denied" in await rig.fails("cat fixture.pem")
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="bubblewrap is for Linux")
 async def test_a_missing_bubblewrap_is_named_with_its_fix(kit, monkeypatch):
-    monkeypatch.setattr("vera.tools.sandbox.bubblewrap.system_program", lambda name, project: None)
+    monkeypatch.setenv("PATH", only_programs(kit.root / "tools", "bash"))
     assert kit.runner.is_sandboxed is None
     assert kit.runner.status() == "none: bubblewrap is not installed. To get it: sudo apt install bubblewrap"
 

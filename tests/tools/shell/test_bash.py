@@ -21,6 +21,7 @@ from vera.text import clean
 from vera.tools.shell import capture
 from vera.tools.shell.arguments import BashArguments
 from vera.tools.shell.bash import prepare_own_command
+from tests.tools.sandbox.rig import only_programs
 from vera.tools.shell.script import Report, status_line
 
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="needs /proc")
@@ -175,11 +176,22 @@ async def test_a_command_copied_from_its_trimmed_form_is_not_run(kit):
         (f"{sys.executable} -uSc 'while True: print(1)' 2>&1 | head -1", ""),
         ("false | cat || echo not run; false | cat; true", ""),
         ("echo a | grep b", "[exit 1]"),
+        ("echo a | grep b | grep -v c | wc -l", ""),
+        ("cd . && diff /dev/null /etc/passwd 2>&1 | tail -1", ""),
+        ("echo /dev/null | xargs grep -l b | sort", ""),
+        ("ls missing* 2>/dev/null | head", ""),
+        ("grep b missing | wc -l", "[exit 2 in part 1 of the pipeline]"),
+        ("false 2>/dev/null | grep b | wc -l", "[exit 1 in part 1 of the pipeline]"),
     ],
 )
 async def test_a_pipeline_fails_with_any_part_that_was_not_merely_cut_short(kit, command, status):
     output = await kit.run("bash", command=command)
     assert (output.status, output.is_error) == (status, bool(status)) and "not run" not in output.text
+
+
+async def test_commands_run_where_there_is_no_bash(kit, monkeypatch):
+    monkeypatch.setenv("PATH", only_programs(kit.root / "tools", "cat"))
+    assert (await kit.run("bash", command="echo a | cat")).text == "a\n"
 
 
 async def test_the_subject_drops_a_leading_change_to_the_project(kit):
@@ -267,4 +279,4 @@ _PIECES = ["cd ", "apply_patch ", "<<", "EOF", "kill ", "&&", "| head -", "2>&1"
 @given(st.lists(st.sampled_from(_PIECES)).map("".join), st.sampled_from(["", "~\0", "..", "~nobody-at-all"]))
 def test_any_command_gets_an_answer(kit, command, workdir):
     assert kit.prepare("bash", command=command, workdir=workdir).perform
-    assert status_line(command, 0, Report.read(command.encode()).pipeline, command)[:5] in ("", "[exit")
+    assert status_line(command, 0, Report.read(command.encode()).pipeline, lambda: command)[:5] in ("", "[exit")

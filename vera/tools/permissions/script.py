@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 _MOST_OPERATORS = 2000  # the grammar takes quadratic time over a run of them that ends in an error
 _JOINING = frozenset(("program", "list", "pipeline", "subshell", "redirected_statement"))
 _OPERATORS = frozenset(("&&", "||", ";", "|", "|&", "&", "(", ")"))
-_NEXT_OPERATOR = re.compile(rb"[ \t]*(&&|\|\||[;\n|&])")
+_AFTER_COMMAND = re.compile(rb"(?P<redirects>(?:[ \t]*+[\d&]?[<>]++&?[ \t]*+[\w/.-]++)*+)[ \t]*(?P<operator>&&|\|[|&]?|[;\n&]|)")
 _GAP = re.compile(rb"(?:[ \t\n]| \\\n)*")
 _GAP_IN_COMMAND = re.compile(rb"[ \t](?:[ \t]|\\\n)*")
 
@@ -50,6 +50,7 @@ class Piece(Struct, frozen=True):
     words: tuple[Word, ...]
     assignments: tuple[Word, ...] = ()
     followed_by: str = ""  # the operator after it
+    redirects: str = ""
 
     @property
     def texts(self) -> tuple[str, ...]:
@@ -63,6 +64,17 @@ class Script(Struct, frozen=True):
     has_subshell: bool = False  # `( )` or `&`, after which a `cd` no longer holds
     has_pipe: bool = False
     is_too_long: bool = False  # to be parsed, so nothing is known of it
+
+    @property
+    def pipelines(self) -> list[list[Piece]]:
+        """A command that stands alone is a pipeline of one."""
+        found: list[list[Piece]] = []
+        for piece in self.pieces:
+            if found and found[-1][-1].followed_by in ("|", "|&"):
+                found[-1].append(piece)
+            else:
+                found.append([piece])
+        return found
 
 
 @cache
@@ -137,8 +149,9 @@ def _is_plain(root: "Node", source: bytes) -> bool:
 def _piece(node: "Node", source: bytes) -> Piece:
     words = [_word(_text(child, source)) for child in node.children]
     count = next((index for index, word in enumerate(words) if not _ASSIGNMENT.match(word.source)), len(words))
-    operator = _NEXT_OPERATOR.match(source, node.end_byte)
-    return Piece(tuple(words[count:]), tuple(words[:count]), operator[1].decode() if operator else "")
+    after = _AFTER_COMMAND.match(source, node.end_byte)
+    assert after
+    return Piece(tuple(words[count:]), tuple(words[:count]), after["operator"].decode(), after["redirects"].decode())
 
 
 def _word(source: str) -> Word:

@@ -24,6 +24,10 @@ _CLEAN_UP_GRACE = 0.3
 
 
 def in_own_thread(work: Callable[[], T]) -> asyncio.Future[T]:
+    return asyncio.wrap_future(begin(work))
+
+
+def begin(work: Callable[[], T]) -> Future[T]:
     """A pool's threads may all be taken, and a command must not queue for one."""
     outcome: Future[T] = Future()
     outcome.set_running_or_notify_cancel()
@@ -35,7 +39,7 @@ def in_own_thread(work: Callable[[], T]) -> asyncio.Future[T]:
             outcome.set_exception(error)
 
     threading.Thread(target=run, daemon=True).start()
-    return asyncio.wrap_future(outcome)
+    return outcome
 
 
 class Command:
@@ -73,7 +77,7 @@ class Command:
         """Once it has exited or been stopped: its status line, which is empty if it succeeded."""
         if self.stopped_because:
             return f"[{self.stopped_because}]"
-        return status_line(self.text, self.exited.result(), self.report.pipeline, self.capture.latest())
+        return status_line(self.text, self.exited.result(), self.report.pipeline, self.capture.latest)
 
     async def last_output(self) -> None:
         """A child left in the background may hold the pipe open for good, so the wait is short."""

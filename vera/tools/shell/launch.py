@@ -3,6 +3,7 @@
 import os
 import subprocess
 from collections.abc import Sequence
+from pathlib import Path
 
 from msgspec import Struct
 
@@ -14,6 +15,7 @@ class Launch(Struct, frozen=True):
     words: Sequence[str]
     variables: dict[str, str]
     descriptors: tuple[int, ...] = ()  # handed over to it
+    folder: Path = Path("/")
 
     def start(self, stdin: int) -> "subprocess.Popen[bytes]":
         """Its own session keeps it off the terminal and marks what it starts. Release that from the watchdog later."""
@@ -25,7 +27,7 @@ class Launch(Struct, frozen=True):
                 stdin=stdin,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT,
-                cwd="/",
+                cwd=self.folder,
                 env=self.variables,
                 pass_fds=self.descriptors,
                 start_new_session=True,
@@ -39,7 +41,7 @@ class Launch(Struct, frozen=True):
 
 def system_program(name: str, project: Project) -> str | None:
     """A program on PATH, but never one that a command could have put into the project."""
-    for folder in filter(os.path.isabs, (*os.get_exec_path(), "/usr/bin", "/bin")):
+    for folder in filter(os.path.isabs, os.get_exec_path()):
         program = os.path.join(folder, name)
         if os.access(program, os.X_OK) and not project.holds(os.path.realpath(folder)):
             return program

@@ -8,6 +8,7 @@ import shutil
 import signal
 import subprocess
 import sys
+import threading
 from collections.abc import Collection, Iterable
 from contextlib import suppress
 from pathlib import Path
@@ -80,18 +81,23 @@ class Watchdog:
     def __init__(self) -> None:
         self._watched: set[int | Path] = set()
         self._shell: subprocess.Popen[bytes] | None = None
+        self._lock = threading.Lock()  # a sandbox starts in a thread
 
     def wake(self) -> None:
         """Call before starting a command, or it would run unwatched for as long as the shell takes to start."""
-        self._tell()
+        if self._shell is None:
+            self.watch()
 
-    def watch(self, session_or_folder: int | Path) -> None:
-        self._watched.add(session_or_folder)
-        self._tell()
+    def watch(self, *sessions_or_folders: int | Path) -> None:
+        with self._lock:
+            self._watched.update(sessions_or_folders)
+            self._tell()
 
-    def release(self, session_or_folder: int | Path) -> None:
-        self._watched.discard(session_or_folder)
-        self._tell()
+    def release(self, *sessions_or_folders: int | Path) -> None:
+        with self._lock:
+            if not self._watched.isdisjoint(sessions_or_folders):
+                self._watched.difference_update(sessions_or_folders)
+                self._tell()
 
     def _tell(self) -> None:
         with suppress(OSError):  # commands still run without a watchdog

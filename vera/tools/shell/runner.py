@@ -3,7 +3,9 @@
 import asyncio
 import os
 from collections.abc import Callable, Sequence
+from concurrent.futures import Future
 from contextlib import AbstractContextManager, nullcontext
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -18,11 +20,11 @@ from vera.text import one_line
 from vera.tools.action import Progress, ToolError
 from vera.tools.permissions.access import Reach
 from vera.tools.shell.capture import Capture
-from vera.tools.shell.command import Command
+from vera.tools.shell.command import Command, begin
 from vera.tools.shell.jobs import MOST_JOBS, Job, Jobs
 from vera.tools.shell.launch import system_program
 from vera.tools.shell.processes import members
-from vera.tools.shell.script import launch_of
+from vera.tools.shell.script import in_one_shell, through_second_shell
 from vera.tools.shell.supervisor import Supervisor
 
 if TYPE_CHECKING:
@@ -70,12 +72,20 @@ class CommandRunner:
         self._changed = changed
         self.jobs = Jobs(changed)
         self._supervisor = Supervisor(project, self.jobs, self._notify, changed)
+        self._starting: Future[Sandbox | str] | None = None
         self._why_no_sandbox = ""
         self._has_said_why = False
         self._failures = 0  # of the sandbox to start a command
 
+    async def start(self) -> None:
+        """Start and probe the sandbox off the event loop, so that `sandbox` and `status` need not wait for that."""
+        if starting := self._begin_sandbox():
+            await asyncio.wrap_future(starting)
+        if self._starting:  # unless it was taken, or closed, meanwhile
+            self._started()
+
     def sandbox(self) -> "Sandbox | None":
-        """Starts and probes one if need be, and says once why there is none."""
+        """Starts one if need be, and says once why there is none."""
         sandbox = self._started()
         if sandbox is None and not self._has_said_why:
             self._has_said_why = True
@@ -95,21 +105,33 @@ class CommandRunner:
         return sandbox.backend.name if sandbox else f"none: {self._why_no_sandbox}"
 
     def _started(self) -> "Sandbox | None":
+        if starting := self._begin_sandbox():
+            self._starting = None
+            if isinstance(sandbox := starting.result(), str):
+                self._why_no_sandbox = sandbox
+            else:
+                self._supervisor.sandbox = sandbox
+            self._changed()
+        return self._supervisor.sandbox
+
+    def _begin_sandbox(self) -> "Future[Sandbox | str] | None":
+        """None if there is one, or can be none."""
+        if self._supervisor.sandbox and not self._supervisor.sandbox.backend.is_alive:
+            self._abandon_sandbox()
+        if not (self._supervisor.sandbox or self._why_no_sandbox or self._starting):
+            self._starting = begin(partial(self._sandbox_or_why_not, self._shown()))
+        return self._starting
+
+    def _sandbox_or_why_not(self, shown: Sequence[Path]) -> "Sandbox | str":
         from vera.tools.sandbox.backend import NoSandbox
         from vera.tools.sandbox.sandbox import Sandbox
 
-        supervisor = self._supervisor
-        if supervisor.sandbox and not supervisor.sandbox.backend.is_alive:
-            self._abandon_sandbox()
-        if supervisor.sandbox is None and not self._why_no_sandbox:
-            try:
-                supervisor.sandbox = Sandbox(self._project, self._settings, self._masker, self._shown())
-            except NoSandbox as error:
-                self._why_no_sandbox = str(error)
-            except OSError as error:
-                self._why_no_sandbox = f"it could not be set up ({error})."
-            self._changed()
-        return supervisor.sandbox
+        try:
+            return Sandbox(self._project, self._settings, self._masker, shown)
+        except NoSandbox as error:
+            return str(error)
+        except OSError as error:
+            return f"it could not be set up ({error})."
 
     def _abandon_sandbox(self) -> None:
         self._supervisor.end_sandbox()
@@ -160,12 +182,16 @@ class CommandRunner:
     def _start(self, request: Request, capture: Capture, progress: Progress) -> Command:
         reach, sandbox = request.reach, self._supervisor.sandbox
         bash = system_program("bash", self._project) or "/bin/sh"
-        own_shell = os.environ.get("SHELL", "") if reach is None else ""
         variables = variables_without_keys(self._settings.config)
+        variables["GIT_EDITOR"] = "true"  # an editor would wait until the time-out
         if request.background:
             variables.setdefault("PYTHONUNBUFFERED", "1")  # or its log would stay empty
-        launch = launch_of(request.command, bash, variables, request.folder, own_shell)
-        if reach and reach.sandboxed:
+        if reach is None:
+            launch = through_second_shell(request.command, bash, variables, request.folder, os.environ.get("SHELL"))
+        elif not reach.sandboxed:
+            launch = in_one_shell(request.command, bash, variables, request.folder)
+        else:
+            launch = through_second_shell(request.command, bash, variables, request.folder)
             if sandbox is None or not sandbox.backend.is_alive:
                 raise ToolError(_STOPPED_WORKING.format(""))
             launch = sandbox.confine(launch, reach, request.outputs, request.unprotected, self._supervisor.sessions)
@@ -203,6 +229,8 @@ class CommandRunner:
 
     def close(self) -> None:
         """Ends everything that it started, at once."""
+        if self._starting:
+            self._started()
         self.jobs.close()
         self._supervisor.close()
 

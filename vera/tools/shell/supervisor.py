@@ -62,11 +62,13 @@ class Supervisor:
 
     async def after(self, command: Command) -> "list[SetAside]":
         """Once the call has stopped waiting for a command."""
-        self._adopt_daemons()
-        over, aside = [each for each in self._over() if each is command], []
-        if self.sandbox and _writes_inside(command):
-            aside = await in_own_thread(partial(self.sandbox.look, "finished"))
-        self._forget(over)
+        aside = []
+        if sandbox := self.sandbox:  # with none, nothing depends on what it left running, and that can wait
+            self._adopt_daemons()
+            over = [each for each in self._over() if each is command]
+            if _writes_inside(command):
+                aside = await in_own_thread(partial(sandbox.look, "finished"))
+            self._forget(over)
         self.join_ports()
         return aside
 
@@ -107,8 +109,7 @@ class Supervisor:
             self._watching.cancel()
         self.end_sandbox()
         kill(self.sessions)
-        for session in self.sessions:
-            watchdog.release(session)
+        watchdog.release(*self.sessions)
         self._forget(self._commands)
 
     def end_sandbox(self) -> None:
@@ -122,10 +123,11 @@ class Supervisor:
     def join_ports(self, about_to_run: Reach | None = None) -> None:
         """Servers of commands with the host's network are offered inside, and the reverse while one of those runs."""
         bridge = self.sandbox and self.sandbox.bridge
+        if not (jobs := self._jobs.running) and not bridge:
+            return
         outside = [command for command in self._commands if command.reach and _has_hosts_network(command.reach)]
-        jobs = self._jobs.running
         shares_all = bool(outside or (about_to_run and _has_hosts_network(about_to_run)))
-        on_host = listeners(os.getpid()) if outside and (bridge or jobs) else {}
+        on_host = listeners(os.getpid()) if outside else {}
         within = listeners(bridge.first_process) if bridge and self._commands and (shares_all or jobs) else {}
 
         def served(command: Command) -> set[Address]:
@@ -183,10 +185,16 @@ class Supervisor:
     def _over(self) -> list[Command]:
         jobs = [job.command for job in self._jobs.running]
         ended = [each for each in self._commands if each.exited.done() and not each.is_awaited and each not in jobs]
-        alive = set(sessions_of().values()) if ended else set()
-        for command in ended:  # an ended session is forgotten before its id can be reused
-            if command.session in command.sessions - alive:
-                watchdog.release(command.session)
+        if not ended:
+            return []
+        are_inside = all(command.reach and command.reach.sandboxed for command in ended)
+        if self.sandbox and self.sandbox.backend.has_own_network and are_inside:  # far fewer to ask
+            alive = set(sessions_of(self.sandbox.backend.processes()).values())
+        else:
+            alive = set(sessions_of().values())
+        # An ended session is forgotten before its id can be reused.
+        watchdog.release(*(command.session for command in ended if command.session in command.sessions - alive))
+        for command in ended:
             command.sessions &= alive
         return [command for command in ended if not command.sessions]
 

@@ -15,7 +15,7 @@ from vera.secrets.masking import Masker
 from vera.store.outputs import Outputs
 from vera.tools.permissions.access import UNCONFINED, Reach
 from vera.tools.shell.capture import Capture
-from vera.tools.shell.runner import CommandRunner, Request
+from vera.tools.shell.runner import CommandRequest, CommandRunner
 
 _RUNS = 40
 _FILES_IN_A_FOLDER = 12
@@ -46,7 +46,7 @@ async def _measure(root: Path, files: int) -> None:
 
     async def run(reach: Reach) -> float:
         start = time.perf_counter()
-        request = Request("true", project.folder, reach, outputs.folder)
+        request = CommandRequest("true", project.folder, reach, outputs.folder)
         outcome = await runner.run(request, Capture(outputs, masker), lambda _: None)
         assert not outcome.status, outcome.status
         return (time.perf_counter() - start) * 1000

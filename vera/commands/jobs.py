@@ -28,7 +28,7 @@ def where_it_listens(job: Job) -> str:
 def listing(session: Session) -> str:
     rows = (
         "  ".join(filter(None, (str(job.id), state_of(job), one_line(job.title, 80), where_it_listens(job))))
-        for job in session.runner.jobs.all
+        for job in session.jobs.all
     )
     return "\n".join(rows) or NO_JOBS
 
@@ -49,9 +49,9 @@ async def jobs(session: Session, argument: str) -> Outcome:
     verb, _, job_id = argument.partition(" ")
     if verb not in ("stop", "open") or not job_id:
         raise UsageError("/jobs takes nothing, stop ID or open ID.")
-    if (job := session.runner.jobs.find(job_id.strip())) is None:
+    if (job := session.jobs.find(job_id.strip())) is None:
         raise UsageError(f"No job {one_line(job_id, 20)} is running.\n{listing(session)}")
     if verb == "open":
         return Say(open_to_browser(session, job))
-    await session.runner.jobs.stop(job, STOPPED_BY_USER)
+    await session.jobs.stop(job, STOPPED_BY_USER)
     return Say(f"Stopped job {job.id}.")

@@ -13,6 +13,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.tools.kit import is_running, pid_in, until
+from tests.tools.sandbox.rig import only_programs
 from vera.config.paths import Paths
 from vera.config.settings import Settings
 from vera.secrets.masking import MASK, Masker
@@ -21,8 +22,7 @@ from vera.text import clean
 from vera.tools.shell import capture
 from vera.tools.shell.arguments import BashArguments
 from vera.tools.shell.bash import prepare_own_command
-from tests.tools.sandbox.rig import only_programs
-from vera.tools.shell.script import Report, status_line
+from vera.tools.shell.script import ShellReport, status_line
 
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="needs /proc")
 
@@ -279,4 +279,4 @@ _PIECES = ["cd ", "apply_patch ", "<<", "EOF", "kill ", "&&", "| head -", "2>&1"
 @given(st.lists(st.sampled_from(_PIECES)).map("".join), st.sampled_from(["", "~\0", "..", "~nobody-at-all"]))
 def test_any_command_gets_an_answer(kit, command, workdir):
     assert kit.prepare("bash", command=command, workdir=workdir).perform
-    assert status_line(command, 0, Report.read(command.encode()).pipeline, lambda: command)[:5] in ("", "[exit")
+    assert status_line(command, 0, ShellReport.read(command.encode()).pipeline, lambda: command)[:5] in ("", "[exit")

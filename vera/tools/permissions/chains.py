@@ -17,14 +17,14 @@ from vera.tools.permissions.grants import Grant, GrantedAccess
 from vera.tools.permissions.places import Concern, Places
 from vera.tools.permissions.prefixes import prefix_of
 from vera.tools.permissions.readers import Reading, is_reader, reading
-from vera.tools.permissions.script import Piece, Script, Word
+from vera.tools.permissions.script import Piece, ShellScript, Word
 
 _MOST_PIECES = 50
 _MOST_FOLDERS = 8  # that a piece might run in
 _MOST_FILES = 20_000  # looked at to clear one search
 
 
-class Need(Struct, frozen=True):
+class NeededGrant(Struct, frozen=True):
     """What one piece needs to run unasked."""
 
     kind: Literal["prefix", "command"] | None = None  # None if no grant may cover it
@@ -39,21 +39,21 @@ class _Unknowable(Exception):
     """What the command would read cannot be told, or not quickly."""
 
 
-def needs(script: Script, folder: str, places: Places) -> list[Need]:
+def needs(script: ShellScript, folder: str, places: Places) -> list[NeededGrant]:
     """Empty if the script only reads what `read` could open unasked."""
     if not script.is_plain or len(script.pieces) > _MOST_PIECES:
-        return [Need()]
-    found: list[Need] = []
+        return [NeededGrant()]
+    found: list[NeededGrant] = []
     folders = {folder}
     is_sure = not script.has_subshell  # that a `cd` here is run, and holds for all that follows
     for piece in script.pieces:
         if piece.texts[0] == "cd":
             if not (entered := _entered(piece, folders, places)):
-                return [Need()]
+                return [NeededGrant()]
             is_sure = is_sure and piece.followed_by in ("&&", ";", "\n") and all(map(os.path.isdir, entered))
             folders = entered if is_sure else folders | entered
             if len(folders) > _MOST_FOLDERS:
-                return [Need()]
+                return [NeededGrant()]
         else:
             is_sure = False
             # What `sh` or `xargs` does depends on what is piped into it.
@@ -83,21 +83,21 @@ def _with_home(word: Word) -> str:
     return "/" if path.startswith("~") else path  # `~-` and the like lead anywhere
 
 
-def _need(piece: Piece, exact: tuple[str, ...], folder: str, places: Places) -> Need | None:
+def _need(piece: Piece, exact: tuple[str, ...], folder: str, places: Places) -> NeededGrant | None:
     try:
         words = [text for word in piece.words for text in _expanded(word, folder, places)]
         read = None if piece.assignments or piece.words[0].is_pattern else reading(words)
         concern = _against_reading(read, folder, places) if read else _against_naming(words[1:], folder, places)
     except _Unknowable:
-        return Need("command", exact)
+        return NeededGrant("command", exact)
     if concern:
-        return Need(None if concern is Concern.OWN else "command", exact, concern)
+        return NeededGrant(None if concern is Concern.OWN else "command", exact, concern)
     if read and _is_trusted(words[0], folder, places):
         return None
     # A prefix for `grep` or `cat` would cover the very forms that keep them off the list.
     if is_reader(os.path.basename(words[0])) or not (prefix := prefix_of(piece.texts)):
-        return Need("command", exact)
-    return Need("prefix", (*(word.text for word in piece.assignments), *prefix))
+        return NeededGrant("command", exact)
+    return NeededGrant("prefix", (*(word.text for word in piece.assignments), *prefix))
 
 
 def _is_trusted(program: str, folder: str, places: Places) -> bool:

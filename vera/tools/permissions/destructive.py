@@ -8,7 +8,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from vera.tools.permissions.script import Script, parse
+from vera.tools.permissions.script import ShellScript, parse
 
 Words = Sequence[str]
 
@@ -86,7 +86,7 @@ _PUBLISHES = {
 _KNOWN = {"rm", "shred", "find", "rsync", "git", "eval", *_SHELLS, *_PUBLISHES}
 
 
-def harms(script: Script, folder: str, depth: int = 0) -> Iterator[Harm]:
+def harms(script: ShellScript, folder: str, depth: int = 0) -> Iterator[Harm]:
     if script.is_too_long:
         yield Harm("", "project")
     for piece in script.pieces:

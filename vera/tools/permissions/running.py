@@ -10,11 +10,11 @@ from msgspec import Struct
 from vera.messages.tooling import Approval, WorkMode
 from vera.project import within
 from vera.tools.permissions.access import UNCONFINED, Access, Permit, Reach
-from vera.tools.permissions.chains import Need, needs
+from vera.tools.permissions.chains import NeededGrant, needs
 from vera.tools.permissions.destructive import Harm, harms
 from vera.tools.permissions.grants import IN_PLAN_MODE, Forbidden, Grant, GrantedAccess, Question, ask
 from vera.tools.permissions.places import Places
-from vera.tools.permissions.script import Script, parse
+from vera.tools.permissions.script import ShellScript, parse
 
 _ASKS_FOR = {"write": "with write access", "network": "with network access", "all": "outside the sandbox"}
 _MEANS = {
@@ -39,13 +39,13 @@ class Run(Struct, dict=True):
     places: Places
 
     @cached_property
-    def _script(self) -> Script:
+    def _script(self) -> ShellScript:
         return parse(self.command)
 
     @cached_property
-    def _needs(self) -> list[Need]:
+    def _needs(self) -> list[NeededGrant]:
         if not self.places.in_project(self.folder) and not self.places.project.is_too_wide:
-            return [Need()]  # a grant is for commands in the project
+            return [NeededGrant()]  # a grant is for commands in the project
         return needs(self._script, self.folder, self.places)
 
     @cached_property
@@ -115,7 +115,7 @@ class Run(Struct, dict=True):
             return False
         return not within(os.path.normpath(path), root) and not within(root, os.path.normpath(path))
 
-    def _ungranted(self, access: GrantedAccess) -> list[Need]:
+    def _ungranted(self, access: GrantedAccess) -> list[NeededGrant]:
         return [need for need in self._needs if all(need.grant(held) not in self.grants for held in _ENOUGH[access])]
 
     def _is_granted(self, access: GrantedAccess) -> bool:

@@ -18,7 +18,9 @@ if TYPE_CHECKING:
 _MOST_OPERATORS = 2000  # the grammar takes quadratic time over a run of them that ends in an error
 _JOINING = frozenset(("program", "list", "pipeline", "subshell", "redirected_statement"))
 _OPERATORS = frozenset(("&&", "||", ";", "|", "|&", "&", "(", ")"))
-_AFTER_COMMAND = re.compile(rb"(?P<redirects>(?:[ \t]*+[\d&]?[<>]++&?[ \t]*+[\w/.-]++)*+)[ \t]*(?P<operator>&&|\|[|&]?|[;\n&]|)")
+_AFTER_COMMAND = re.compile(
+    rb"(?P<redirects>(?:[ \t]*+[\d&]?[<>]++&?[ \t]*+[\w/.-]++)*+)[ \t]*(?P<operator>&&|\|[|&]?|[;\n&]|)"
+)
 _GAP = re.compile(rb"(?:[ \t\n]| \\\n)*")
 _GAP_IN_COMMAND = re.compile(rb"[ \t](?:[ \t]|\\\n)*")
 
@@ -57,7 +59,7 @@ class Piece(Struct, frozen=True):
         return tuple(word.text for word in self.words)
 
 
-class Script(Struct, frozen=True):
+class ShellScript(Struct, frozen=True):
     command: str
     pieces: tuple[Piece, ...]  # at any depth, in the order in which they are written
     is_plain: bool  # only chains and pipes of fixed words, with no file redirected
@@ -85,7 +87,7 @@ def _parser() -> "Parser":
     return Parser(Language(tree_sitter_bash.language()))
 
 
-def parse(command: str) -> Script:
+def parse(command: str) -> ShellScript:
     if found := _MESSAGE_ON_STDIN.fullmatch(command):
         head = _parse(found["head"])
         if head.is_plain and head.pieces[-1].texts[:2] == ("git", "commit"):  # to other programs, such text may be code
@@ -93,9 +95,9 @@ def parse(command: str) -> Script:
     return _parse(command)
 
 
-def _parse(command: str) -> Script:
+def _parse(command: str) -> ShellScript:
     if sum(map(command.count, ("|", "<<", "=("))) > _MOST_OPERATORS:
-        return Script(command, (), is_plain=False, is_too_long=True)
+        return ShellScript(command, (), is_plain=False, is_too_long=True)
     source = command.encode(errors="replace")
     root = _parser().parse(source).root_node
     nodes = list(_descendants(root))
@@ -107,7 +109,7 @@ def _parse(command: str) -> Script:
         and all(piece.words and all(w.is_fixed for w in piece.assignments + piece.words) for piece in pieces)
     )
     kinds = {node.type for node in nodes}
-    return Script(command, pieces, is_plain and bool(pieces), bool(kinds & {"subshell", "&"}), "pipeline" in kinds)
+    return ShellScript(command, pieces, is_plain and bool(pieces), bool(kinds & {"subshell", "&"}), "pipeline" in kinds)
 
 
 def _descendants(root: "Node") -> Iterator["Node"]:

@@ -23,7 +23,7 @@ from vera.tools.sandbox.ports import Bridge
 from vera.tools.sandbox.probe import probe
 from vera.tools.sandbox.seatbelt import Seatbelt
 from vera.tools.sandbox.set_aside import Identity, SetAside, identities, newly_made, set_aside
-from vera.tools.sandbox.survey import Findings, Survey, outer_git_folders
+from vera.tools.sandbox.survey import Findings, ProjectSurvey, outer_git_folders
 from vera.tools.sandbox.toolchains import Toolchains
 from vera.tools.shell.launch import Launch, system_program
 from vera.tools.shell.processes import remove_folder, watchdog
@@ -60,7 +60,7 @@ class Sandbox:
         git_folders = outer_git_folders(project)
         self._places = [str(project.root), *git_folders, *(mount.path for mount in self._added)]
         others = [mount.path for mount in self._added if os.path.isdir(mount.path)]
-        self._survey = Survey(project, git_folders, others)
+        self._survey = ProjectSurvey(project, git_folders, others)
         self.approved_changes = 0  # how many are being made from outside
         self._lock = threading.Lock()
         self._findings = Findings()

@@ -45,7 +45,7 @@ class _Folder(Struct):
     inner: "list[_Folder]" = field(default_factory=list)
 
 
-class Survey:
+class ProjectSurvey:
     def __init__(self, project: Project, git_folders: Sequence[str], others: Sequence[str]) -> None:
         """`git_folders` are the project's, where they lie outside it. `others` are further folders to search."""
         self._project = project

@@ -21,7 +21,7 @@ from vera.tools.permissions.grants import Forbidden
 from vera.tools.shell.arguments import BashArguments
 from vera.tools.shell.capture import Capture
 from vera.tools.shell.jobs import Job
-from vera.tools.shell.runner import Outcome, Request
+from vera.tools.shell.runner import CommandRequest, CommandResult
 from vera.tools.shell.supervisor import mode_allows
 from vera.tools.tool import Tool
 from vera.tools.workspace import Workspace
@@ -87,7 +87,7 @@ def prepare_own_command(workspace: Workspace, command: str) -> Action:
     capture = Capture(workspace.conversation.outputs, workspace.masker)
 
     async def run(progress: Progress) -> ToolOutput:
-        request = Request(command, workspace.folder, None, workspace.saved_outputs)
+        request = CommandRequest(command, workspace.folder, None, workspace.saved_outputs)
         return _output(capture, await workspace.runner.run(request, capture, progress))
 
     return Action(run, "ran", command, so_far=capture.finish)
@@ -104,7 +104,7 @@ class _Call(Struct, frozen=True):
     def action(self, permit: Permit, earlier: ToolOutput | None = None) -> Action:
         workspace, reach, mode = self.workspace, permit.reach, self.workspace.permissions.mode
         capture = Capture(workspace.conversation.outputs, workspace.masker)
-        outcome: Outcome | None = None
+        outcome: CommandResult | None = None
         blocked: Blocked | None = None
 
         def check_mode() -> None:
@@ -136,9 +136,9 @@ class _Call(Struct, frozen=True):
             follow_up=follow_up,
         )
 
-    def _request(self, reach: Reach) -> Request:
+    def _request(self, reach: Reach) -> CommandRequest:
         workspace, arguments = self.workspace, self.arguments
-        return Request(
+        return CommandRequest(
             arguments.command,
             self.folder,
             reach,
@@ -227,7 +227,7 @@ def _stopping(workspace: Workspace, job: Job, command: str) -> Action:
     return Action(stop, "ran", command)
 
 
-def _output(capture: Capture, outcome: Outcome) -> ToolOutput:
+def _output(capture: Capture, outcome: CommandResult) -> ToolOutput:
     if job := outcome.job:
         return ToolOutput(capture.latest(), status=f"[running as job {job.id}; log: {job.log}; to stop: kill {job.id}]")
     output = capture.finish()

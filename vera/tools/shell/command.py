@@ -14,7 +14,7 @@ from vera.tools.permissions.access import Reach
 from vera.tools.shell.capture import Capture
 from vera.tools.shell.launch import Launch
 from vera.tools.shell.processes import family, kill, send
-from vera.tools.shell.script import Report, status_line
+from vera.tools.shell.script import ShellReport, status_line
 
 T = TypeVar("T")
 
@@ -42,7 +42,7 @@ def begin(work: Callable[[], T]) -> Future[T]:
     return outcome
 
 
-class Command:
+class ShellCommand:
     def __init__(self, text: str, launch: Launch, reach: Reach | None, capture: Capture, progress: Progress) -> None:
         """`reach` is None for the user's own command."""
         self.text, self.reach, self.capture = text, reach, capture
@@ -67,10 +67,10 @@ class Command:
         self._loop.add_reader(self._pipe, self._read)
 
     @property
-    def report(self) -> Report:
+    def report(self) -> ShellReport:
         with suppress(OSError):
             self._said += self._reports.recv(2**12)
-        return Report.read(self._said)
+        return ShellReport.read(self._said)
 
     @property
     def status(self) -> str:

@@ -9,7 +9,7 @@ from msgspec import Struct, field
 
 from vera.text import one_line
 from vera.tools.sandbox.ports import Address
-from vera.tools.shell.command import Command
+from vera.tools.shell.command import ShellCommand
 from vera.tools.shell.processes import members
 
 MOST_JOBS = 20
@@ -20,7 +20,7 @@ class Job(Struct, eq=False):
     id: int  # of its process, as commands see it
     title: str  # the command, masked
     log: Path
-    command: Command
+    command: ShellCommand
     started: float = field(default_factory=time.monotonic)
     status: str = ""  # empty while it runs
     addresses: set[Address] = field(default_factory=set)  # where it listens

@@ -20,7 +20,7 @@ from vera.text import one_line
 from vera.tools.action import Progress, ToolError
 from vera.tools.permissions.access import Reach
 from vera.tools.shell.capture import Capture
-from vera.tools.shell.command import Command, begin
+from vera.tools.shell.command import ShellCommand, begin
 from vera.tools.shell.jobs import MOST_JOBS, Job, Jobs
 from vera.tools.shell.launch import system_program
 from vera.tools.shell.processes import members
@@ -36,7 +36,7 @@ _EARLY_FAILURE_WAIT = 0.15  # the first output may be the reason why it could no
 _STOPPED_WORKING = "Not run: the sandbox has stopped working{}. Try again."
 
 
-class Request(Struct, frozen=True):
+class CommandRequest(Struct, frozen=True):
     command: str
     folder: Path
     reach: Reach | None  # None for the user's own command
@@ -47,7 +47,7 @@ class Request(Struct, frozen=True):
     protected: Sequence[str] = ()  # files that run or instruct, whatever their names
 
 
-class Outcome(Struct):
+class CommandResult(Struct):
     status: str = ""  # empty if it succeeded, or goes on as a job
     job: Job | None = None
     set_aside: "list[SetAside]" = field(default_factory=list)
@@ -154,8 +154,8 @@ class CommandRunner:
         self._supervisor.join_ports()
 
     async def run(
-        self, request: Request, capture: Capture, progress: Progress, check: Callable[[], None] = lambda: None
-    ) -> Outcome:
+        self, request: CommandRequest, capture: Capture, progress: Progress, check: Callable[[], None] = lambda: None
+    ) -> CommandResult:
         """`check` is called at the last moment, and raises if the command may no longer run."""
         reach = request.reach
         if request.background and len(self.jobs.running) >= MOST_JOBS:
@@ -166,7 +166,7 @@ class CommandRunner:
         check()
         with nullcontext() if reach and reach.sandboxed else self.approved_changes():
             command = self._start(request, capture, progress)
-            outcome = Outcome()
+            outcome = CommandResult()
             try:
                 await self._wait(request, command, outcome)
             except BaseException:
@@ -179,7 +179,7 @@ class CommandRunner:
         outcome.set_aside = await self._supervisor.after(command)
         return outcome
 
-    def _start(self, request: Request, capture: Capture, progress: Progress) -> Command:
+    def _start(self, request: CommandRequest, capture: Capture, progress: Progress) -> ShellCommand:
         reach, sandbox = request.reach, self._supervisor.sandbox
         bash = system_program("bash", self._project) or "/bin/sh"
         variables = variables_without_keys(self._settings.config)
@@ -196,11 +196,11 @@ class CommandRunner:
                 raise ToolError(_STOPPED_WORKING.format(""))
             launch = sandbox.confine(launch, reach, request.outputs, request.unprotected, self._supervisor.sessions)
         self._supervisor.join_ports(about_to_run=reach)
-        command = Command(request.command, launch, reach, capture, progress)
+        command = ShellCommand(request.command, launch, reach, capture, progress)
         self._supervisor.add(command)
         return command
 
-    async def _wait(self, request: Request, command: Command, outcome: Outcome) -> None:
+    async def _wait(self, request: CommandRequest, command: ShellCommand, outcome: CommandResult) -> None:
         if request.background:
             first = [command.exited, command.has_spoken]
             await asyncio.wait(first, timeout=_FIRST_OUTPUT_WAIT, return_when=asyncio.FIRST_COMPLETED)
@@ -241,7 +241,7 @@ class CommandRunner:
             self.close()
 
 
-def _goes_on_as(command: Command) -> int | None:
+def _goes_on_as(command: ShellCommand) -> int | None:
     """The process id of a background command that has not ended."""
     if command.exited.done() and (command.exited.result() or not members({command.session})):
         return None

@@ -57,14 +57,14 @@ def _with_prelude(prelude: str) -> dict[str, str]:
     return {"VERA_PRELUDE": f"{prelude}unset VERA_PRELUDE"}
 
 
-class Report(Struct, frozen=True):
+class ShellReport(Struct, frozen=True):
     """What the shell has told Vera."""
 
     process: int | None = None  # its id, as commands see it; None if it never started
     pipeline: tuple[int, ...] = ()  # the exit codes of the last one
 
     @classmethod
-    def read(cls, said: bytes) -> "Report":
+    def read(cls, said: bytes) -> "ShellReport":
         lines = [tuple(int(word) for word in line.split() if word.isdigit()) for line in said.splitlines()]
         return cls(lines[0][0], lines[-1] if lines[1:] else ()) if lines and lines[0] else cls()
 

@@ -12,7 +12,7 @@ from vera.project import Project
 from vera.text import one_line
 from vera.tools.permissions.access import Reach
 from vera.tools.sandbox.ports import Address, listeners, served_by
-from vera.tools.shell.command import Command, in_own_thread
+from vera.tools.shell.command import ShellCommand, in_own_thread
 from vera.tools.shell.jobs import Jobs
 from vera.tools.shell.processes import kill, members, sessions_of, watchdog
 
@@ -34,8 +34,8 @@ class Supervisor:
     def __init__(self, project: Project, jobs: Jobs, notify: Callable[[str], None], changed: Callable[[], None]):
         self.sandbox: Sandbox | None = None
         self._project, self._jobs, self._notify, self._changed = project, jobs, notify, changed
-        self._commands: list[Command] = []
-        self._hidden_at_start: dict[Command, list[str]] = {}
+        self._commands: list[ShellCommand] = []
+        self._hidden_at_start: dict[ShellCommand, list[str]] = {}
         self._looking = asyncio.Lock()
         self._watching: asyncio.Task[None] | None = None
 
@@ -43,7 +43,7 @@ class Supervisor:
     def sessions(self) -> set[int]:
         return {session for command in self._commands for session in command.sessions}
 
-    def add(self, command: Command) -> None:
+    def add(self, command: ShellCommand) -> None:
         self._commands.append(command)
         self._hidden_at_start[command] = self.sandbox.hidden if self.sandbox else []
         if self._watching is None or self._watching.done():
@@ -60,7 +60,7 @@ class Supervisor:
             if self.sandbox:
                 self._hide_new_secrets(self.sandbox)
 
-    async def after(self, command: Command) -> "list[SetAside]":
+    async def after(self, command: ShellCommand) -> "list[SetAside]":
         """Once the call has stopped waiting for a command."""
         aside = []
         if sandbox := self.sandbox:  # with none, nothing depends on what it left running, and that can wait
@@ -130,7 +130,7 @@ class Supervisor:
         on_host = listeners(os.getpid()) if outside else {}
         within = listeners(bridge.first_process) if bridge and self._commands and (shares_all or jobs) else {}
 
-        def served(command: Command) -> set[Address]:
+        def served(command: ShellCommand) -> set[Address]:
             listening = on_host if command in outside else within
             return served_by(members(command.sessions), listening) if listening else set()
 
@@ -182,7 +182,7 @@ class Supervisor:
                 if command.reach and command.reach.sandboxed:
                     command.sessions |= daemons
 
-    def _over(self) -> list[Command]:
+    def _over(self) -> list[ShellCommand]:
         jobs = [job.command for job in self._jobs.running]
         ended = [each for each in self._commands if each.exited.done() and not each.is_awaited and each not in jobs]
         if not ended:
@@ -198,7 +198,7 @@ class Supervisor:
             command.sessions &= alive
         return [command for command in ended if not command.sessions]
 
-    def _forget(self, commands: list[Command]) -> None:
+    def _forget(self, commands: list[ShellCommand]) -> None:
         for command in commands:
             command.close()
             self._hidden_at_start.pop(command, None)
@@ -214,14 +214,14 @@ class Supervisor:
             ):
                 self._stop(command, "stopped, as a new secret file could not be hidden from it")
 
-    def _stop(self, command: Command, because: str) -> None:
+    def _stop(self, command: ShellCommand, because: str) -> None:
         kill(command.sessions)
         if not command.stopped_because:
             command.stopped_because = because
             self._notify(f"`{one_line(command.text, 60)}` was {because}.")
 
 
-def _writes_inside(command: Command) -> bool:
+def _writes_inside(command: ShellCommand) -> bool:
     return bool(command.reach and command.reach.sandboxed and command.reach.project)
 
 

@@ -51,12 +51,6 @@ NOTES = {
         "failed then: a.c:3:1: error: no such type; recall id=3]",
     ),
     "a change keeps its path": (turn().edit("deep/" * 30, "e"), f'"{"deep/" * 30}", "text": "[trimmed; recall id=2]"'),
-    "names that the model used, if they are nowhere else": (
-        turn()
-        .call({}, f"parse_header check_header never_used\n{FILLER}")
-        .call({"find": f"{FILLER} parse_header"}, "check_header"),
-        "names: parse_header; recall id=4]",
-    ),
     "a run of steps": (
         turn().read("a.py", "a").edit("b.py", "b").run("x", changing=["c.py"]),
         "[trimmed: your 3 tool calls; changed b.py; commands changed c.py; read a.py; recall id=2 to 7]",
@@ -74,9 +68,8 @@ def test_a_note_says_what_left(log, note):
 
 
 def test_a_note_is_fixed_once_written():
-    names = " ".join(f"long_name_{number}" for number in range(90))
-    log = turn().call({"text": names + FILLER * 3}, "Done.")
-    assert "long_name_89" in after_a_trim(log) and not Trimmer(log.snapshot()).plan(0).rewrites()
+    log = turn().read("a", "a", 40).call({"text": FILLER}, "Done.")
+    assert "[trimmed" in after_a_trim(log) and not Trimmer(log.snapshot()).plan(0).rewrites()
 
 
 @given(st.text(), st.text().filter(lambda text: "\n" not in text), st.integers(1, 10**6))

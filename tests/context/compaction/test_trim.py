@@ -3,7 +3,7 @@ import random
 import pytest
 
 from tests.context.kit import Log
-from vera.context.compaction.ranking import Ranking, Tier
+from vera.context.compaction.ranking import Tier, TrimRanking
 from vera.context.compaction.trim import Trimmer, fold_all_steps
 from vera.context.items import total
 from vera.messages.entries import PinEntry
@@ -120,7 +120,7 @@ def test_nothing_goes_while_anything_that_ranks_lower_remains(seed):
     pick = random.Random(seed)
     log = random_log(pick)
     before, spares = log.snapshot(), pick.random() < 0.5
-    ranking = Ranking(before)
+    ranking = TrimRanking(before)
     plan = Trimmer(before).plan(pick.randrange(8000), spare_work_in_hand=spares)
     after = {item.id: item for item in log.trim(plan.rewrites()).snapshot().items}
     big = [item for item in before.items if item.tokens > 150 and not item.rewritten]

@@ -147,7 +147,7 @@ def _notes_to_fit(snapshot: Snapshot, room: int) -> Sequence[Rewrite]:
     """The ranking says what stays whole, in what is left of `room` once the steps in hand are there as notes."""
     trimmer = Trimmer(snapshot)
     as_notes = total(trimmer.items_in_hand()) - trimmer.held(Tier.IN_HAND)
-    return trimmer.plan(max(room - as_notes, room // 2), spare_work_in_hand=False).rewrites(keep_names=False)
+    return trimmer.plan(max(room - as_notes, room // 2), spare_work_in_hand=False).rewrites()
 
 
 def _with_last_steps(snapshot: Snapshot, barest: Cut, room: int, notes: Sequence[Rewrite]) -> Cut:

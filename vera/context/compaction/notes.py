@@ -5,16 +5,13 @@ from collections.abc import Iterable, Sequence
 from pathlib import PurePath
 from typing import Any
 
-from vera.context.compaction.names import VanishingNames, names_in, names_in_item
 from vera.context.compaction.tuning import BIG_ARGUMENT, GIST
 from vera.context.failures import failed_tests, troubled
-from vera.context.items import Item, full_text, measure
+from vera.context.items import Item, measure
 from vera.messages.chat import AssistantMessage, ToolCall, UserMessage
 from vera.messages.entries import ResultEntry, Rewrite, UserEntry
 from vera.messages.markers import trimmed
 from vera.text import encodable, one_line, plural
-
-NO_NAMES = VanishingNames()
 
 
 def ends(text: str, head: int, tail: int, entry_id: int) -> str:
@@ -33,12 +30,6 @@ def _listed(words: Sequence[str], room: int = GIST) -> str:
         shown += 1
     more = f" and {len(words) - shown:,} more" if shown < len(words) else ""
     return ", ".join(words[:shown]) + more
-
-
-def _names(vanishing: VanishingNames, names: Iterable[str], replaced: int) -> str:
-    """They may take half the characters of the text that is `replaced`, so that a note is always the smaller."""
-    kept = vanishing.take(names, replaced // 2)
-    return f"names: {' '.join(kept)}" if kept else ""
 
 
 def _failure(result: ResultEntry) -> str:
@@ -60,35 +51,32 @@ def _contents(result: ResultEntry) -> str:
     return one_line(result.gist, GIST) or plural(result.text.count("\n") + 1, "line")
 
 
-def result_note(result: ResultEntry, vanishing: VanishingNames = NO_NAMES, *, replaced: bool = False) -> str:
+def result_note(result: ResultEntry, *, replaced: bool = False) -> str:
     if replaced:
         about = f"{_contents(result)}, outdated" if result.effect == "read" else "run again later"
     else:
         about = _about(_contents(result), _failure(result) or ("ok" if result.effect == "ran" else ""))
-    names = (name for name in names_in(result.text) if name not in about)
-    return trimmed(result.id, _about(about, _names(vanishing, names, len(result.text))))
+    return trimmed(result.id, about)
 
 
-def _short_value(value: Any, result: ResultEntry | None, entry_id: int, vanishing: VanishingNames) -> Any:
+def _short_value(value: Any, result: ResultEntry | None, entry_id: int) -> Any:
     text = value if isinstance(value, str) else json.dumps(value)
     is_on_a_file = result is not None and result.effect in ("read", "changed")
     if len(text) < BIG_ARGUMENT or (result and is_on_a_file and "\n" not in text and text.endswith(result.subject)):
         return value
     # The start of a file's text says little, but that of a command or a prompt says what it was for.
     head = "" if is_on_a_file else text[: BIG_ARGUMENT // 2]
-    names = (name for name in names_in(text) if name not in head)
-    marker = trimmed(entry_id, _names(vanishing, names, len(text) - len(head)))
-    return f"{head} … {marker}" if head else marker
+    return f"{head} … {trimmed(entry_id)}" if head else trimmed(entry_id)
 
 
-def short_arguments(item: Item, step: Sequence[Item], vanishing: VanishingNames = NO_NAMES) -> tuple[str, ...]:
+def short_arguments(item: Item, step: Sequence[Item]) -> tuple[str, ...]:
     """The arguments of each of a reply's calls, with notes for their long values."""
     assert isinstance(item.message, AssistantMessage)
     results = {other.entry.call_id: other.entry for other in step if isinstance(other.entry, ResultEntry)}
 
     def shortened(call: ToolCall) -> str:
         given = call.parsed() or {}
-        short = {name: _short_value(value, results.get(call.id), item.id, vanishing) for name, value in given.items()}
+        short = {name: _short_value(value, results.get(call.id), item.id) for name, value in given.items()}
         return call.arguments if short == given else encodable(json.dumps(short, ensure_ascii=False))
 
     return tuple(map(shortened, item.message.calls))
@@ -100,15 +88,13 @@ def without_attachments(entry: UserEntry) -> str:
     return f"{entry.text}\n{trimmed(entry.id, 'attached ' + ', '.join(names))}" if names else entry.text
 
 
-def note_for(
-    item: Item, step: Sequence[Item], vanishing: VanishingNames = NO_NAMES, *, replaced: bool = False
-) -> Rewrite | None:
+def note_for(item: Item, step: Sequence[Item], *, replaced: bool = False) -> Rewrite | None:
     """The trimmed form of an item of `step`. What the user typed and what the model said are never trimmed."""
     match item.entry, item.message:
         case ResultEntry() as result, _:
-            return item.rewrite(result_note(result, vanishing, replaced=replaced))
+            return item.rewrite(result_note(result, replaced=replaced))
         case _, AssistantMessage(calls=calls, text=text) if calls:
-            return item.rewrite(text, short_arguments(item, step, vanishing))
+            return item.rewrite(text, short_arguments(item, step))
         case UserEntry() as entry, _ if entry.attachments:
             return item.rewrite(without_attachments(entry))
     return None
@@ -119,7 +105,7 @@ def shown_path(path: str, folder: str) -> str:
     return str(PurePath(path).relative_to(folder)) if path.startswith(f"{folder}/") else path
 
 
-def fold(run: Sequence[Item], folder: str, vanishing: VanishingNames = NO_NAMES) -> Rewrite:
+def fold(run: Sequence[Item], folder: str) -> Rewrite:
     """One line for a run of steps. It names every file that they changed or tried to."""
     results = [item.entry for item in run if isinstance(item.entry, ResultEntry)]
     edits = [result for result in results if result.effect == "changed"]
@@ -141,9 +127,7 @@ def fold(run: Sequence[Item], folder: str, vanishing: VanishingNames = NO_NAMES)
         f"read {_listed(read)}" if read else "",
         f"the last command {last_failure}" if last_failure else "",
     )
-    names = (name for item in reversed(run) for name in names_in_item(item) if name not in about)
-    replaced = sum(len(full_text(item.message)) for item in run)
-    text = trimmed(run[0].id, _about(about, _names(vanishing, names, replaced)), run[-1].id)
+    text = trimmed(run[0].id, about, run[-1].id)
     return Rewrite(run[0].id, text, measure(UserMessage(text)), folded=tuple(item.id for item in run[1:]))
 
 

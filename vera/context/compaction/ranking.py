@@ -29,17 +29,17 @@ class Holds(IntEnum):
     FILE_BEING_CHANGED = 3
 
 
-class Copy(NamedTuple):
+class FileCopy(NamedTuple):
     """Some of a file's text: in the result of a read, or in the arguments of a change."""
 
     holder: Item
     result: ResultEntry
 
 
-class Ranking:
+class TrimRanking:
     def __init__(self, snapshot: Snapshot) -> None:
         self._snapshot = snapshot
-        self._copies: defaultdict[str, list[Copy]] = defaultdict(list)  # those still current, by path
+        self._copies: defaultdict[str, list[FileCopy]] = defaultdict(list)  # those still current, by path
         self._replaced: set[int] = set()
         self._changed_by_commands: set[int] = set()  # copies that are out of date, with no newer one in their place
         self._runs: dict[str, int] = {}  # the id of each command's latest result
@@ -69,9 +69,9 @@ class Ranking:
             self._follow_command(item, result)
         elif result.effect == "changed" and not result.is_error and self._reply:
             self._changed_in[result.subject] = item.turn
-            self._add(Copy(self._reply, result))
+            self._add(FileCopy(self._reply, result))
         elif result.effect == "read" and not result.is_error and not item.rewritten:
-            self._add(Copy(item, result))
+            self._add(FileCopy(item, result))
         # A failed edit says less than the failing test that it was meant to fix.
         if result.is_error and is_running and (result.effect == "ran" or not self._has_failed_command()):
             self._failure = item
@@ -89,7 +89,7 @@ class Ranking:
                 if os.path.join(self._snapshot.folder, path) in changed:
                     self._changed_by_commands.update(copy.holder.id for copy in copies)
 
-    def _add(self, copy: Copy) -> None:
+    def _add(self, copy: FileCopy) -> None:
         copies = self._copies[copy.result.subject]
         if outdated := [older for older in copies if _replaces(copy.result, older.result)]:
             self._replaced.update(older.holder.id for older in outdated)

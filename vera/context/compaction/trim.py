@@ -7,9 +7,8 @@ from typing import NamedTuple
 from msgspec import Struct
 from msgspec.structs import replace
 
-from vera.context.compaction.names import VanishingNames
-from vera.context.compaction.notes import NO_NAMES, fold, note_for
-from vera.context.compaction.ranking import Holds, Ranking, Tier
+from vera.context.compaction.notes import fold, note_for
+from vera.context.compaction.ranking import Holds, Tier, TrimRanking
 from vera.context.compaction.tuning import BIG, CHANGING_FILES_PART, SHORTEST_FOLD
 from vera.context.items import Item, steps, total
 from vera.context.snapshot import Snapshot
@@ -31,7 +30,7 @@ def _savings(candidates: Sequence[_Candidate]) -> int:
 
 
 class TrimPlan(Struct, frozen=True):
-    """Sizes are in local tokens, and leave out the names that the notes will keep."""
+    """Sizes are in local tokens."""
 
     snapshot: Snapshot
     going: Sequence[_Candidate]
@@ -49,13 +48,9 @@ class TrimPlan(Struct, frozen=True):
     def _changed(self) -> set[int]:
         return {candidate.item.id for candidate in self.going} | {item.id for run in self.runs for item in run}
 
-    def rewrites(self, *, keep_names: bool = True) -> tuple[Rewrite, ...]:
-        changed, snapshot = self._changed(), self.snapshot
-        staying = (item for item in snapshot.items if item.id not in changed)
-        vanishing = VanishingNames(snapshot.live, staying) if keep_names else NO_NAMES
-        newest_first = sorted(self.going, key=lambda candidate: -candidate.item.id)
-        notes = [note_for(c.item, c.step, vanishing, replaced=c.tier == Tier.REPLACED) for c in newest_first]
-        folds = [fold(run, snapshot.folder, vanishing) for run in reversed(self.runs)]
+    def rewrites(self) -> tuple[Rewrite, ...]:
+        notes = [note_for(going.item, going.step, replaced=going.tier == Tier.REPLACED) for going in self.going]
+        folds = [fold(run, self.snapshot.folder) for run in self.runs]
         return tuple(sorted(filter(None, (*notes, *folds)), key=lambda rewrite: rewrite.target))
 
 
@@ -84,7 +79,7 @@ class Trimmer:
     def __init__(self, snapshot: Snapshot, savings: Savings | None = None) -> None:
         self._snapshot = snapshot
         self._savings = savings or Savings()
-        self._ranking = Ranking(snapshot)
+        self._ranking = TrimRanking(snapshot)
         self._steps = list(steps(snapshot.items))
         self._tiers: dict[Tier, list[_Candidate]] = {tier: [] for tier in Tier}
         for step in self._steps:

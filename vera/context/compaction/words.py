@@ -14,7 +14,7 @@ from vera.text import one_line, plural
 _LABEL_TOKENS, _MARKER_TOKENS = 6, 12
 
 
-class Words(Struct, frozen=True):
+class UserWords(Struct, frozen=True):
     """A message, a `!command`, or the reason given for refusing a call."""
 
     id: int
@@ -44,7 +44,7 @@ class Words(Struct, frozen=True):
         return ends(self.text, length - tail, tail, self.id)
 
 
-def users_words(live: Sequence[Entry]) -> list[Words]:
+def users_words(live: Sequence[Entry]) -> list[UserWords]:
     said: list[tuple[UserEntry | ResultEntry, int]] = []
     is_answered = [True]  # by turn, from one that stands for the time before the first
     for entry in live:
@@ -63,16 +63,16 @@ def users_words(live: Sequence[Entry]) -> list[Words]:
     return [_words(entry, is_answered[turn], turn > last_settled) for entry, turn in said]
 
 
-def _words(entry: UserEntry | ResultEntry, is_handled: bool, is_in_hand: bool) -> Words:
+def _words(entry: UserEntry | ResultEntry, is_handled: bool, is_in_hand: bool) -> UserWords:
     if isinstance(entry, ResultEntry):
         refused = one_line(f"{entry.name} {entry.subject}", GIST // 2)
-        return Words(entry.id, entry.reason, count(entry.reason + refused), refused, False, is_handled, is_in_hand)
+        return UserWords(entry.id, entry.reason, count(entry.reason + refused), refused, False, is_handled, is_in_hand)
     text = without_attachments(entry)
     tokens = entry.tokens if entry.tokens and text == entry.text else count(text)
-    return Words(entry.id, text, tokens, "", entry.origin == "shell", is_handled, is_in_hand)
+    return UserWords(entry.id, text, tokens, "", entry.origin == "shell", is_handled, is_in_hand)
 
 
-def fitted(words: Sequence[Words], share: int, whole_share: int, *, for_subagent: bool = False) -> list[str]:
+def fitted(words: Sequence[UserWords], share: int, whole_share: int, *, for_subagent: bool = False) -> list[str]:
     """A line for each, word for word if all fit in `share` tokens. Else the longest shrink, and then the oldest go.
 
     The task in hand and the first message stay whole as far as `whole_share` allows. The first and last never go.
@@ -96,7 +96,7 @@ def fitted(words: Sequence[Words], share: int, whole_share: int, *, for_subagent
     return lines
 
 
-def _longest_that_fits(words: Sequence[Words], room: int) -> int:
+def _longest_that_fits(words: Sequence[UserWords], room: int) -> int:
     """In characters, for each text."""
     shortest = MESSAGE_HEAD + MESSAGE_TAIL
     lengths = range(shortest, max((shortest, *(len(said.text) for said in words))) + 1)
@@ -104,7 +104,7 @@ def _longest_that_fits(words: Sequence[Words], room: int) -> int:
     return lengths[max(fitting - 1, 0)]
 
 
-def _oldest_to_go(words: Sequence[Words], length: int, room: int, spared: set[int]) -> set[int]:
+def _oldest_to_go(words: Sequence[UserWords], length: int, room: int, spared: set[int]) -> set[int]:
     excess = sum(said.cost(length) for said in words) - room
     gone = set()
     for said in words:

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
-from vera.context.compaction.names import names_in
-
 _SHORTEST_LINE = 25  # characters; a shorter line could be written from memory
 _LINE_NUMBER = re.compile(r"^[^\S\n]*\d+[\t|:→]", re.MULTILINE)
+_LONG_WORD = re.compile(r"[A-Za-z_]\w{7,}", re.ASCII)
+_JOINT = re.compile(r"[a-z][A-Z]|[A-Za-z]_[A-Za-z]")
 
 
 class Call(Struct, frozen=True):
@@ -20,6 +20,11 @@ class Call(Struct, frozen=True):
 class Need(Struct, frozen=True):
     edits: tuple[frozenset[str], ...] = ()  # for each edit, the lines that it replaces and that had been seen
     names: frozenset[str] = frozenset()  # that the calls use, and that had been seen
+
+
+def names_in(text: str) -> set[str]:
+    """The long words in snake_case or camelCase, which nobody could guess."""
+    return set(filter(_JOINT.search, set(_LONG_WORD.findall(text))))
 
 
 def code_lines(text: str) -> set[str]:
@@ -34,7 +39,7 @@ class Needs:
         self._names: set[str] = set()
 
     def of_next_step(self, calls: Sequence[Call]) -> Need:
-        names = set(names_in("\n".join(call.given for call in calls)))
+        names = names_in("\n".join(call.given for call in calls))
         edits = (frozenset(code_lines(call.replaced) & self._lines) for call in calls)
         need = Need(tuple(filter(None, edits)), frozenset(names & self._names))
         self._names |= names

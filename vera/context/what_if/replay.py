@@ -20,7 +20,7 @@ from vera.context.items import Item, full_text, measure
 from vera.context.manager import ContextManager
 from vera.context.state import ContextState, Preamble
 from vera.context.what_if.scoring import Score, Scorecard
-from vera.context.what_if.script import Script, Step
+from vera.context.what_if.script import ReplayScript, ReplayStep
 from vera.context.what_if.sizes import ReportedSizes
 from vera.errors import ContextError, ModelError
 from vera.messages.chat import Model, ModelInfo, Reply, Request, StreamEvent, UserMessage
@@ -100,7 +100,7 @@ class Replayer:
 
     def __init__(self, past: Past) -> None:
         self.past = past
-        self.script = Script(past.live)
+        self.script = ReplayScript(past.live)
         self.sizes = ReportedSizes(past.live, past.preamble)
         self._capped: dict[tuple[int, int, int], list[Entry]] = {}
 
@@ -108,7 +108,7 @@ class Replayer:
         """ContextError if some request could not have been sent."""
         return await _Replay(self, settings).play()
 
-    def results(self, step: Step, state: ContextState, policy: Policy) -> list[Entry]:
+    def results(self, step: ReplayStep, state: ContextState, policy: Policy) -> list[Entry]:
         """What follows a reply, with its results capped as `policy` would have."""
         limit = result_limit(policy)
         results = [entry for entry in step.after if isinstance(entry, ResultEntry)]
@@ -151,12 +151,12 @@ class _Replay:
         try:
             with self._context.turn():
                 for event in self._replayer.script.events:
-                    await (self._step(event) if isinstance(event, Step) else self._between_steps(event))
+                    await (self._step(event) if isinstance(event, ReplayStep) else self._between_steps(event))
         finally:
             self._context.abandon()
         return self._card.score
 
-    async def _step(self, step: Step) -> None:
+    async def _step(self, step: ReplayStep) -> None:
         state = self._state
         await self._context.next_request(serial=self._model.info.serial)
         self._follow_the_context()

@@ -29,7 +29,7 @@ class Damaged(ContextError):
     """A log that no conversation could have left."""
 
 
-class Step(Struct):
+class ReplayStep(Struct):
     """One reply, and all that was logged until its last call had a result."""
 
     reply: AssistantEntry
@@ -38,12 +38,12 @@ class Step(Struct):
     need: Need = field(default_factory=Need)
 
 
-class Script:
+class ReplayScript:
     def __init__(self, live: Sequence[Entry]) -> None:
         self.events = list(_events(_inputs(live)))
         needs = Needs()
         for step in self.events:
-            if isinstance(step, Step):
+            if isinstance(step, ReplayStep):
                 results = {entry.call_id: entry for entry in step.after if isinstance(entry, ResultEntry)}
                 step.outputs = {result.id: _output(result) for result in results.values()}
                 answered = ((call, results[call.id]) for call in step.reply.calls if call.id in results)
@@ -64,14 +64,14 @@ def _inputs(live: Sequence[Entry]) -> Iterator[Entry]:
                 yield entry
 
 
-def _events(entries: Iterator[Entry]) -> Iterator[Entry | Step]:
+def _events(entries: Iterator[Entry]) -> Iterator[Entry | ReplayStep]:
     for entry in entries:
         if isinstance(entry, ResultEntry):
             raise Damaged("a result answers no call")
         if not isinstance(entry, AssistantEntry):
             yield entry
             continue
-        step, open_calls = Step(entry), {call.id for call in entry.calls}
+        step, open_calls = ReplayStep(entry), {call.id for call in entry.calls}
         while open_calls and (later := next(entries, None)):
             if isinstance(later, AssistantEntry):
                 raise Damaged("a call has no result")

@@ -94,6 +94,8 @@ async def test_a_passing_failure_leads_to_a_visible_wait_and_never_to_compaction
         (refusal("Bad value in: add a rate limit of 5 per day"), "per day$"),
         (refusal("Invalid value: 'maximum context length is 5, invalid api key'"), "key'$"),
         (refusal("Not valid", detail=[{"input": "insufficient_quota"}]), "Not valid$"),
+        (refusal("Invalid schema for function 'set_spend_limit'"), "limit'$"),
+        (refusal("max_tokens 32000 exceeds the limit of 8192"), "8192$"),
         (refusal("Blocked", 403, code="misalignment_policy_violation"), "policy refused"),
         (stream({"error": {"message": "Blocked", "code": "bio_policy"}}), "policy refused"),
         (refusal("An anthropic-workspace-id header is required"), 'under "headers"'),

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from tests.providers.kit import CALL, HI, READ
 from tests.support.server import Canned
 from vera.messages.chat import AssistantMessage, ReasoningDelta, Request, ToolCall, ToolMessage, ToolSpec, UserMessage
-from vera.providers.replies.text_calls import looks_like_call, trailing_calls
+from vera.providers.replies.text_calls import is_quoted, looks_like_call, trailing_calls
 from vera.providers.replies.think_tags import ThinkTags
 
 HERMES = '<tool_call>\n{"name": "read", "arguments": {"path": "a.txt"}}\n</tool_call>'
@@ -112,6 +112,13 @@ async def test_a_call_that_an_input_holds_is_never_taken(linked, held):
     assert not (await link.ask(HI, earlier, ToolMessage("one", "read", f"Notes\n{held}\n"))).calls
     assert not (await link.ask(UserMessage(f"Repeat {held}"))).calls
     assert (await link.ask(UserMessage("Please read a.txt"))).calls
+
+
+@settings(max_examples=200)
+@given(st.text(st.sampled_from('abnu0 \\\n\b>é漢𝒜"')), st.booleans())
+def test_a_call_is_known_for_a_quotation_however_json_escaped_it(command, ascii_only):
+    written = json.dumps({"name": "bash", "arguments": {"command": command}}, ensure_ascii=ascii_only)
+    assert is_quoted(("bash", {"command": command}), [f"<tool_call>{written}".replace(">", "\\u003e")])
 
 
 def test_untyped_values_follow_the_definition_and_keep_their_spaces():

@@ -6,7 +6,7 @@ A reply that went wrong is put right before it is logged, so that the history ne
 import asyncio
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Sequence
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -21,10 +21,10 @@ from vera.messages.chat import (
     AssistantMessage,
     Constraint,
     Model,
+    OnEvent,
     Reply,
     Request,
     Retrying,
-    StreamEvent,
     ToolCall,
     UserMessage,
 )
@@ -33,13 +33,12 @@ from vera.project import Project
 from vera.providers.failures import UnreadableCall
 from vera.providers.habits import Habit, habit_of, remember_habit
 from vera.providers.replies.constrained import ANSWER
-from vera.providers.replies.text_calls import looks_like_call, trailing_calls
+from vera.providers.replies.text_calls import is_quoted, looks_like_call, trailing_calls
 from vera.store.conversation import Conversation
 from vera.text import one_line
 from vera.tools.files.listing import list_files
+from vera.tools.files.read import READ
 from vera.tools.toolbox import Toolbox
-
-OnEvent = Callable[[StreamEvent], None]
 
 REMINDERS = 2  # for one step
 LISTED_FILES = 40
@@ -117,7 +116,7 @@ class Coach:
             latest = await self._remind(model, request, latest)
             has_declined = first.slip.may_be_meant and _DECLINED.fullmatch(latest.reply.text.strip())
             if latest.reply.calls or latest.slip in (None, _QUOTED) or has_declined:
-                return self._outcome(model, first.slip, first.reply, latest.reply)
+                return self._outcome(model, first.slip, first.reply, latest.reply, on_event)
             if may_constrain:
                 return await self._constrain(model, request, on_event, first)
         self._record_spend(model, first.reply)
@@ -130,16 +129,19 @@ class Coach:
         self._record_spend(model, attempt.reply)
         return attempt
 
-    def _outcome(self, model: Model, slip: Slip, first: Reply, reminded: Reply) -> Reply:
+    def _outcome(self, model: Model, slip: Slip, first: Reply, reminded: Reply, on_event: OnEvent) -> Reply:
         """The first reply's count is kept, for that is of the request which the log describes."""
         if slip.may_be_meant and not reminded.calls:
             return first
         if slip in (_LOOK_ALIKE, _NO_CALL, _PERHAPS_NO_CALL) and not self._is_constrained(model):
             self._learn(model, "when reminded")
+        on_event(Retrying("The model has put its reply right.", 0, 1))
         return replace(reminded, usage=first.usage, replay=None)
 
     async def _constrain(self, model: Model, request: Request, on_event: OnEvent, failed: Attempt) -> Reply:
-        if habit_of(self._paths, model.ref) in ("proper", "as text"):  # one bad turn does not outweigh that
+        if failed.slip == _PERHAPS_NO_CALL:  # too doubtful a sign to be remembered
+            self._held_turn = self._turn.message.id
+        elif habit_of(self._paths, model.ref) in ("proper", "as text"):  # one bad turn does not outweigh that
             self._held_turn = self._turn.message.id
             self._learn(model, "when reminded")
         else:
@@ -188,9 +190,19 @@ class Coach:
         except UnreadableCall as error:
             to_model = f"Your tool call could not be parsed, so nothing ran. {error}\nMake the call again, correctly."
             return Attempt(Reply(), Slip(to_model, f"The model cannot call tools. {error}\n"))
+        if reply.recovered and self._is_quoted_from_the_log(reply.calls):
+            written = [reply.text, *(f"{call.name} {call.arguments}" for call in reply.calls)]
+            return Attempt(replace(reply, text="\n".join(written).strip(), calls=()), _QUOTED)
         if helped.constraint and reply.calls:
             reply = await self._filled_in(model, helped, reply, project_instructions(request), on_event)
         return Attempt(reply, self._slip_in(reply, model, request))
+
+    def _is_quoted_from_the_log(self, calls: Sequence[ToolCall]) -> bool:
+        """The provider has searched the request, but an input that was trimmed from it can still be repeated."""
+        entries = self._conversation.live
+        inputs = [entry.text for entry in entries if isinstance(entry, UserEntry | ResultEntry)]
+        inputs += [file.text for entry in entries if isinstance(entry, UserEntry) for file in entry.attachments]
+        return any(is_quoted((call.name, call.parsed() or {}), inputs) for call in calls)
 
     def _slip_in(self, reply: Reply, model: Model, request: Request) -> Slip | None:
         if reply.repeated:
@@ -218,7 +230,11 @@ class Coach:
         call, turn = reply.calls[0], self._turn
         if not lacks_content(call):
             return replace(reply, calls=(as_meant(call), *reply.calls[1:]))
-        if whole := await dictated(model, system, call, turn, on_event):
+        target = self._project.folder / str((call.parsed() or {}).get("path"))
+        path = os.path.relpath(target, self._project.folder)
+        if path not in turn.files and os.path.lexists(target):  # dictated unseen, all that it holds would be lost
+            return replace(reply, calls=(ToolCall(call.id, READ.name, "{}").with_arguments(path=path),))
+        if whole := await dictated(model, system, call.with_arguments(path=path), turn, on_event):
             return replace(reply, calls=(whole,))
         if not turn.has_changed_files:
             raise ModelError("The model could not work out what to write. Say more exactly what should change.")

@@ -144,6 +144,7 @@ class Retrying(Struct, frozen=True):
 
 
 StreamEvent = TextDelta | ReasoningDelta | CallProgress | Retrying
+OnEvent = Callable[[StreamEvent], None]
 
 
 class ModelInfo(Struct, frozen=True):
@@ -166,7 +167,7 @@ class Model(Protocol):
     async def describe(self) -> None:
         """Look the model up. Free once it has succeeded, and never raises."""
 
-    async def complete(self, request: Request, on_event: Callable[[StreamEvent], None]) -> Reply:
+    async def complete(self, request: Request, on_event: OnEvent) -> Reply:
         """One whole reply, or ModelError. Cancelling closes the connection."""
 
     async def aclose(self) -> None: ...

@@ -33,7 +33,7 @@ _OVERFLOW = _any_of(
     r"prompt is too long|exceed context limit|exceed the configured limit|exceeds the maximum number of tokens",
     r"(greater|longer) than the (maximum model|context) length|reduce the length of the messages|input is too long",
     r"context length (is|of) only|maximum prompt length|exceeded model token limit|cannot truncate prompt with n_keep",
-    r"(?<!bytes )(?<!size )exceeds the limit of \d[\d,]*+(?! ?([kmg]i?b|bytes|pixels|images))",
+    r"\b(prompt|input|context|token count)\b[^.]{0,60}exceeds the limit of \d[\d,]*+(?! ?([kmg]i?b|bytes|pixels))",
     r"context window exceeds limit",
 )
 _SHARED_CACHE_FULL = _any_of(r"context size has been exceeded")
@@ -50,6 +50,7 @@ _QUOTED = re.compile(
     r"(?:\braw=|\binput_value=|\bat pos \d+: ).*|\b(?:value|got|received|input|last read)\W{0,2} (['`]).*?\1",
     re.IGNORECASE | re.DOTALL,
 )
+_QUOTED_NAME = re.compile(r"(?<!: )(['`])[\w.-]+\1")  # after a colon it is a field of an error that a gateway passes on
 _LIMIT = _any_of(
     r"context length (?:is|of)(?: only)? (\d+)|configured limit of (\d+)|> (\d+) maximum|\+ \d+ > (\d+)",
     r'context size \((\d+)|n_ctx"?: (\d+)|tokens allowed \((\d+)|with (\d+) maximum context|model length of (\d+)',
@@ -148,7 +149,7 @@ def classify(response: ErrorResponse, endpoint: Endpoint, *, sent_images: bool =
     status, text = response.status, response.text
     detail = endpoint.masked(response.message)
     said = f"{endpoint.name} answered{'' if status == 200 else f' {status}'}: {one_line(detail, 400) or 'no reason'}"
-    wait = _asked_wait(response)
+    wait, unnamed = _asked_wait(response), _QUOTED_NAME.sub("", text)
     may_quote_request = status in (400, 422)  # so everyday words in the body prove nothing
     if _POLICY_CODE.search(response.code):
         return ModelError(f"{said}\nThe provider's policy refused this. {AFTER_REFUSAL}")
@@ -160,9 +161,13 @@ def classify(response: ErrorResponse, endpoint: Endpoint, *, sent_images: bool =
         )
         too_costly.cap = affordable
         return too_costly
-    if _SPENT.search(text) or (status == 402 and wait is None) or (status in (200, 403, 429) and _DAILY.search(text)):
+    if (
+        _SPENT.search(unnamed)
+        or (status == 402 and wait is None)
+        or (status in (200, 403, 429) and _DAILY.search(unnamed))
+    ):
         return ModelError(f"{said}\nThe quota or credit is spent. Add to it, or choose another model with /model.")
-    if status == 401 or (status in (200, 400, 403) and _BAD_KEY.search(text)):
+    if status == 401 or (status in (200, 400, 403) and _BAD_KEY.search(unnamed)):
         return ModelError(f"{said}\n{_key_advice(endpoint)}")
     if (rate := _OVER_THE_RATE.search(text)) and int(rate[2]) > int(rate[1]):
         return Overflow(said)  # no wait helps a request that is larger than a whole minute's allowance

@@ -2,14 +2,13 @@
 
 import asyncio
 from collections import Counter
-from collections.abc import Callable
 from contextlib import suppress
 
 from msgspec.structs import replace
 
 from vera.config.settings import Settings
 from vera.errors import ModelError, Overflow
-from vera.messages.chat import AssistantMessage, Image, ModelInfo, Reply, Request, Retrying, StreamEvent, Usage
+from vera.messages.chat import AssistantMessage, Image, ModelInfo, OnEvent, Reply, Request, Retrying, Usage
 from vera.network import is_loopback
 from vera.providers.apis.base import Dialect, Json
 from vera.providers.apis.messages import sendable
@@ -23,8 +22,6 @@ from vera.providers.replies.constrained import as_plain_chat, reply_schema
 from vera.providers.replies.receive import receive
 from vera.providers.timeouts import HOSTED, LOCAL, Timeouts, Transient
 from vera.providers.undercount import is_undercounted
-
-OnEvent = Callable[[StreamEvent], None]
 
 
 class RemoteModel:

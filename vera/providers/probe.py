@@ -9,7 +9,6 @@ from urllib.parse import quote
 from msgspec.structs import replace
 
 from vera.errors import ModelError
-from vera.providers.apis.ollama import Ollama
 from vera.providers.apis.registry import DIALECTS
 from vera.providers.client import ApiClient
 from vera.providers.served import Served, as_llama_cpp, by_name, size_at, value_at
@@ -78,16 +77,15 @@ class ServerProbe:
         return [replace(model, name=model.name.removeprefix("models/"), window=window) for model, window in sized]
 
     async def _as_local_server(self, models: list[Served]) -> list[Served]:
-        """Tell llama.cpp, LM Studio and Ollama apart by their own pages."""
+        """Tell llama.cpp, LM Studio and servers with an API of their own apart, by their pages."""
         pages = map(self._client.own_page, ("/props", "/api/v1/models", "/api/v0/models"))
-        props, studio, old_studio, native = await asyncio.gather(
-            *pages, Ollama.behind_imitation(self._client, models), return_exceptions=True
-        )
+        others = (dialect.behind_imitation(self._client, models) for dialect in DIALECTS.values())
+        props, studio, old_studio, *native = await asyncio.gather(*pages, *others, return_exceptions=True)
         if window := size_at(props, _LLAMA_WINDOW):
             return [as_llama_cpp(model, window) for model in models or [Served("default", self._endpoint.api)]]
         if studio_models := by_name(studio, "models", "key") or by_name(old_studio, "data", "id"):
             return [_in_lm_studio(model, studio_models.get(model.name)) for model in models]
-        return native if native and isinstance(native, list) else models
+        return next((found for found in native if found and isinstance(found, list)), models)
 
 
 def _in_lm_studio(model: Served, entry: Any) -> Served:

@@ -7,7 +7,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from vera.agent.held.turn_so_far import TurnSoFar
-from vera.messages.chat import Constraint, Message, Request, ToolCall, ToolMessage, ToolSpec, UserMessage
+from vera.messages.chat import Constraint, Message, Request, ToolCall, ToolMessage, ToolSpec
 from vera.text import one_line
 from vera.tools.files.edit import EDIT
 from vera.tools.files.grep import GREP
@@ -43,7 +43,7 @@ def constrained(request: Request, turn: TurnSoFar, files: Sequence[str] | None) 
         request,
         system="\n\n".join(filter(None, (_OPENING, project_instructions(request)))),
         tools=[replace(_narrowed(tool), description=tool.description.partition(". ")[0]) for tool in tools],
-        messages=_with_reminders(request.messages),
+        messages=_with_reminders(request.messages, turn),
         constraint=_next_step(tools, turn, files),
     )
 
@@ -105,14 +105,10 @@ def _narrowed(tool: ToolSpec, **schemas: Any) -> ToolSpec:
     return replace(tool, parameters=tool.parameters | {"properties": properties | schemas})
 
 
-def _with_reminders(messages: Sequence[Message]) -> list[Message]:
-    """A small model attends to what it read last, so each result is followed by the request that it serves."""
-    reminded: list[Message] = []
-    asked = ""
-    for message in messages:
-        if isinstance(message, UserMessage):
-            asked = one_line(message.text, 200)
-        elif isinstance(message, ToolMessage):
-            message = replace(message, text=f"{message.text.rstrip()}\n\nThe request was: {asked}")
-        reminded.append(message)
-    return reminded
+def _with_reminders(messages: Sequence[Message], turn: TurnSoFar) -> list[Message]:
+    """A small model attends to what it read last, so each result of this turn is followed by the request."""
+    reminder, ids = f"\n\nThe request was: {one_line(turn.message.text, 200)}", {call.id for call, _ in turn.steps}
+    return [
+        replace(m, text=m.text.rstrip() + reminder) if isinstance(m, ToolMessage) and m.call_id in ids else m
+        for m in messages
+    ]

@@ -1,19 +1,19 @@
 """Getting a file's content from a small model, which writes far better in a code block than in a JSON string."""
 
-import os
 import re
-from collections.abc import Callable
 from contextlib import suppress
 from difflib import SequenceMatcher
 
 from vera.agent.held.constraint import CONTENT_LATER
 from vera.agent.held.turn_so_far import TurnSoFar
+from vera.errors import ModelError
 from vera.messages.chat import (
     AssistantMessage,
     CallProgress,
     Constraint,
     Message,
     Model,
+    OnEvent,
     Request,
     Retrying,
     StreamEvent,
@@ -39,11 +39,9 @@ def lacks_content(call: ToolCall) -> bool:
     return call.name == WRITE.name and (call.parsed() or {}).get("content") == CONTENT_LATER
 
 
-async def dictated(
-    model: Model, system: str, call: ToolCall, turn: TurnSoFar, on_event: Callable[[StreamEvent], None]
-) -> ToolCall | None:
+async def dictated(model: Model, system: str, call: ToolCall, turn: TurnSoFar, on_event: OnEvent) -> ToolCall | None:
     """`call` with its content, asked for in a conversation of its own; None if the model gives nothing new."""
-    path = os.path.normpath(str((call.parsed() or {}).get("path")))
+    path = str((call.parsed() or {}).get("path"))
     old = turn.files.get(path, "")
     messages: list[Message] = [UserMessage(_question(path, turn))]
     written = await _up_to_new_version(model, system, messages, old, on_event)
@@ -51,13 +49,12 @@ async def dictated(
     if not content and (_changed_blocks(written, old) or not turn.has_changed_files):
         messages += [AssistantMessage(written), UserMessage(_AGAIN.format(path=path))]
         written = await _up_to_new_version(model, system, messages, old, on_event)
-        content = _new_version(written, old) or max(_changed_blocks(written, old), key=len, default=None)
+        sizeable = (block for block in _changed_blocks(written, old) if len(block) >= _ALIKE * len(old))
+        content = _new_version(written, old) or max(sizeable, key=len, default=None)
     return call.with_arguments(content=content) if content else None
 
 
-async def _up_to_new_version(
-    model: Model, system: str, messages: list[Message], old: str, on_event: Callable[[StreamEvent], None]
-) -> str:
+async def _up_to_new_version(model: Model, system: str, messages: list[Message], old: str, on_event: OnEvent) -> str:
     written = ""
 
     def watch(event: StreamEvent) -> None:
@@ -71,7 +68,9 @@ async def _up_to_new_version(
                 raise _Enough
 
     with suppress(_Enough):
-        await model.complete(Request(system, (), messages, aside=True, constraint=Constraint((), True)), watch)
+        reply = await model.complete(Request(system, (), messages, aside=True, constraint=Constraint((), True)), watch)
+        if reply.finish == "refused":
+            raise ModelError(reply.refusal)
     return written
 
 

@@ -63,6 +63,8 @@ class TurnSoFar(Struct, frozen=True, dict=True):
         """The text of each file, as the model last read or wrote it."""
         files = {attachment.name: attachment.text for attachment in self.message.attachments}
         for call, result in self.steps:
+            if result.is_error and result.effect == "changed":  # the copy may be stale, so it must be read again
+                files.pop(result.subject, None)
             if result.is_error or not result.file_lines:
                 continue
             if result.effect == "read":

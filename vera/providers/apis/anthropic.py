@@ -119,6 +119,7 @@ class AnthropicReader(Reader):
 
 
 class Anthropic(Dialect):
+    summary = "a server with Anthropic's Messages API"
     reader = AnthropicReader
     route = "/messages"
     symptoms: ClassVar = {

@@ -38,6 +38,7 @@ class Dialect(ABC):
     Servers differ within one API. A quirk is known from the address, or learnt when a request is refused.
     """
 
+    summary: ClassVar[str]  # which servers to choose it for
     reader: ClassVar[type[Reader]]
     route: ClassVar[str]
     symptoms: ClassVar[Mapping[str, str]] = {}  # each quirk, and the complaint that reveals it
@@ -62,6 +63,11 @@ class Dialect(ABC):
     async def models(cls, client: ApiClient) -> list[Served]:
         entries = by_name(await client.page(f"{client.endpoint.path}/models"), "data", "id")
         return [from_entry(name, client.endpoint.api, entry) for name, entry in entries.items()]
+
+    @classmethod
+    async def behind_imitation(cls, client: ApiClient, listed: list[Served]) -> list[Served]:
+        """Its models, if a server that was given with another API is better spoken to in this one."""
+        return []
 
     @classmethod
     async def alias(cls, client: ApiClient, name: str, listed: Collection[str]) -> Served | None:

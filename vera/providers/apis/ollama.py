@@ -41,6 +41,7 @@ class OllamaReader(Reader):
 
 
 class Ollama(Dialect):
+    summary = "an Ollama server at another address"
     reader = OllamaReader
     route = "/api/chat"
     symptoms: ClassVar = {"no levels": r"think value", "no thinking": r"support thinking"}

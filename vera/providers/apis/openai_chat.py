@@ -146,6 +146,7 @@ class ChatReader(Reader):
 
 
 class Chat(Dialect):
+    summary = "llama.cpp, vLLM, LM Studio and most others"
     reader = ChatReader
     route = "/chat/completions"
     symptoms: ClassVar = {

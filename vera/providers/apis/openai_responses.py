@@ -84,6 +84,7 @@ class ResponsesReader(Reader):
 
 
 class Responses(Dialect):
+    summary = "a server with OpenAI's Responses API"
     reader = ResponsesReader
     route = "/responses"
     symptoms: ClassVar = {

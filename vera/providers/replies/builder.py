@@ -2,7 +2,6 @@
 
 import json
 import os
-from collections.abc import Callable
 from typing import Any
 
 from msgspec import Struct, field
@@ -13,18 +12,18 @@ from vera.messages.chat import (
     AssistantMessage,
     CallProgress,
     Finish,
+    OnEvent,
     ReasoningDelta,
     Replay,
     Reply,
     Request,
-    StreamEvent,
     TextDelta,
     ToolCall,
     Usage,
 )
 from vera.providers.replies.constrained import ANSWER, read_reply
 from vera.providers.replies.repeats import repeated_tail
-from vera.providers.replies.text_calls import is_quoted, trailing_calls
+from vera.providers.replies.text_calls import inputs_of, is_quoted, trailing_calls
 from vera.providers.replies.think_tags import ThinkTags, split_unopened
 from vera.text import one_line
 
@@ -91,7 +90,7 @@ class CallBuilder(Struct):
 class ReplyBuilder:
     """The readers of all APIs write here. A value of the wrong type raises TypeError, which fails the attempt."""
 
-    def __init__(self, request: Request, on_event: Callable[[StreamEvent], None]) -> None:
+    def __init__(self, request: Request, on_event: OnEvent) -> None:
         self.text, self.reasoning = StreamedText(), StreamedText()
         self.calls: list[CallBuilder] = []
         self.finish: Finish | None = None
@@ -168,7 +167,7 @@ class ReplyBuilder:
 
     def _recover_calls(self, reply: Reply) -> Reply:
         text, calls = trailing_calls(reply.text, self._request)
-        if not calls or any(is_quoted(call, self._request) for call in calls):
+        if not calls or any(is_quoted(call, inputs_of(self._request)) for call in calls):
             return reply
         for name, arguments in calls:
             self._add_whole_call(name, arguments)
@@ -180,7 +179,7 @@ class ReplyBuilder:
         name, arguments = read
         if name == ANSWER.name:
             return replace(reply, text=mended(str(arguments.get("text", ""))), recovered=True)
-        if is_quoted(read, self._request):
+        if is_quoted(read, inputs_of(self._request)):
             return reply
         self._add_whole_call(name, arguments)
         return replace(reply, text="", recovered=True)

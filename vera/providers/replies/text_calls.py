@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from vera.messages.chat import AssistantMessage, Request
@@ -28,7 +28,8 @@ _HARMONY = re.compile(
 )
 _JSON_NAME = re.compile(rf"""["'](?:name|tool|function|tool_name)["']\s*:\s*["']{_NAME}["']""")
 _JSON_ARGUMENTS = re.compile(r"""["'](?:arguments|parameters|args)["']\s*:\s*["']?\{(?!\s*"type":\s*"object")""")
-_NOT_LETTERS = re.compile(r"\\+[nrt]|[\W\d_]")
+_ESCAPED = re.compile(r"\\+u([0-9a-fA-F]{4})")
+_NOT_LETTERS = re.compile(r"\\+[bfnrt]|[^a-zA-Z]")
 
 
 def trailing_calls(text: str, request: Request) -> tuple[str, list[Written]]:
@@ -42,17 +43,16 @@ def trailing_calls(text: str, request: Request) -> tuple[str, list[Written]]:
     return (text[:start].rstrip(), calls) if calls else (text, [])
 
 
-def is_quoted(call: Written, request: Request) -> bool:
-    """Whether an input holds this call, however it is spaced, numbered or escaped there."""
+def inputs_of(request: Request) -> list[str]:
+    return [request.system, *(m.text for m in request.messages if not isinstance(m, AssistantMessage))]
+
+
+def is_quoted(call: Written, inputs: Iterable[str]) -> bool:
+    """Whether one of `inputs` holds this call, however it is spaced, numbered or escaped there."""
     name, arguments = call
-    values = [_letters(value if isinstance(value, str) else json.dumps(value)) for value in arguments.values()]
-    inputs = (message.text for message in request.messages if not isinstance(message, AssistantMessage))
-    for text in (request.system, *inputs):
-        if name in text and (_MARK.search(text) or _JSON_ARGUMENTS.search(text)):
-            letters = _letters(text)
-            if all(value in letters for value in values):
-                return True
-    return False
+    parts = [_letters(part if isinstance(part, str) else json.dumps(part)) for part in (name, *arguments.values())]
+    with_calls = (text for text in inputs if _MARK.search(text) or _JSON_ARGUMENTS.search(text))
+    return any(all(part in letters for part in parts) for letters in map(_letters, with_calls))
 
 
 def looks_like_call(text: str, is_tool: Callable[[str], bool]) -> bool:
@@ -65,7 +65,7 @@ def looks_like_call(text: str, is_tool: Callable[[str], bool]) -> bool:
 
 
 def _letters(text: str) -> str:
-    return _NOT_LETTERS.sub("", text)
+    return _NOT_LETTERS.sub("", _ESCAPED.sub(lambda escape: chr(int(escape[1], 16)), text))
 
 
 def _is_in_code(before: str) -> bool:

@@ -8,8 +8,10 @@ from textual.binding import BindingType
 from textual.content import Content
 
 from vera.agent.session import Session
+from vera.config.schema import Api
 from vera.config.settings import Settings
 from vera.errors import UsageError
+from vera.providers.apis.registry import DIALECTS
 from vera.providers.discovery import add_endpoint
 from vera.providers.endpoints import HOSTED
 from vera.tui.screens.base import BaseScreen, bind
@@ -17,14 +19,8 @@ from vera.tui.screens.picker import Picker
 from vera.tui.screens.widgets import Field, Paragraph, caught_up
 from vera.tui.text import MUTED, cell, plain
 
-APIS = {
-    "openai-chat": "llama.cpp, vLLM, LM Studio and most others",
-    "openai-responses": "a server with OpenAI's Responses API",
-    "anthropic": "a server with Anthropic's Messages API",
-    "ollama": "an Ollama server at another address",
-}
 HINTS = {"Name": "One word, such as work. A name in use is replaced", "Address": "Such as http://127.0.0.1:8080/v1"}
-Kind = tuple[str, str]  # the name of a hosted provider, or empty, and the API
+Kind = tuple[str, Api]  # the name of a hosted provider, or empty, and the API
 
 
 class EndpointScreen(Picker[Kind, None]):
@@ -33,13 +29,13 @@ class EndpointScreen(Picker[Kind, None]):
         self._added = on_added
 
     def options(self, typed: str) -> Sequence[Kind]:
-        return [*(("", api) for api in APIS), *((name, api) for name, (api, _) in HOSTED.items())]
+        return [*(("", api) for api in DIALECTS), *((name, api) for name, (api, _) in HOSTED.items())]
 
     def draw(self, option: Kind, width: int) -> Content:
         name, api = option
         if name:
             return cell(f"Key for {name}", 30) + plain(HOSTED[name][1].split("/")[2], MUTED)
-        return cell(f"Endpoint: {api}", 30) + plain(APIS[api], MUTED)
+        return cell(f"Endpoint: {api}", 30) + plain(DIALECTS[api].summary, MUTED)
 
     async def choose(self, option: Kind) -> None:
         self.dismiss(None)

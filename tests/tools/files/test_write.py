@@ -175,3 +175,17 @@ async def test_files_that_cannot_be_changed_are_explained(kit):
 async def test_a_change_under_a_name_that_is_not_utf8_can_be_logged(kit, model):
     (kit.folder / "link").symlink_to(os.fsdecode(b"caf\xe9"))
     assert (await model("write", path="link", content="x")).changes
+
+
+@pytest.mark.parametrize(
+    ("tool", "arguments"),
+    [
+        ("write", {"path": "a", "content": "x"}),
+        ("edit", {"path": "a", "old": "x", "new": "y"}),
+        ("apply_patch", {"patch": "*** Begin Patch\n*** Delete File: a\n*** End Patch"}),
+    ],
+)
+def test_a_change_that_plan_mode_refuses_still_names_its_file(kit, tool, arguments):
+    kit.permissions.mode = "plan"
+    action = kit.prepare(tool, **arguments)
+    assert action.forbidden and action.subject == "a"

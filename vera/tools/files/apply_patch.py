@@ -10,10 +10,10 @@ from typing import Annotated
 
 from msgspec.structs import replace
 
-from vera.messages.tooling import Approval, FileChange, ToolOutput
+from vera.messages.tooling import FileChange, ToolOutput
 from vera.text import encodable
 from vera.tools.action import FAILURES, Action, Progress, ToolError, explain
-from vera.tools.files.change import Change, as_text, existing_bytes, failure, logged_diff
+from vera.tools.files.change import Change, as_text, existing_bytes, failure, forbidden, logged_diff
 from vera.tools.files.masks import changed_as_seen
 from vera.tools.files.patch import Section, parse_patch, patch_splices
 from vera.tools.files.write import whole_file
@@ -36,7 +36,8 @@ def prepare_patch(workspace: Workspace, patch: str, folder: Path | None = None) 
     for section in _joined(parse_patch(encodable(patch))):
         target = workspace.locate(given_path(section.path))
         destination = workspace.locate(given_path(section.moved_to or section.path))
-        workspace.permissions.to_change(target.path, Approval(""))  # raises where the mode allows no change at all
+        if refusal := forbidden(workspace, target):
+            return refusal
         try:
             if (section.verb == "Delete" or destination != target) and os.path.islink(given_path(section.path)):
                 raise ToolError("It is a link. Remove or move it with bash.")

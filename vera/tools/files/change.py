@@ -20,7 +20,7 @@ from vera.tools.action import FAILURES, Action, Progress, ToolError
 from vera.tools.files.content import LOADED_LIMIT, FileText
 from vera.tools.files.lines import count_lines
 from vera.tools.files.paths import check_project_is_there, missing
-from vera.tools.permissions.grants import Question
+from vera.tools.permissions.grants import Forbidden, Question
 from vera.tools.workspace import Target, Workspace
 
 _LOGGED_DIFF = 200_000
@@ -56,15 +56,25 @@ def logged_diff(diff: str) -> str:
 
 
 def planned(workspace: Workspace, target: Target, plan: Callable[[], Action]) -> Action:
-    """The reason why a change cannot be made tells of the file's content, so giving it is a read."""
-    workspace.permissions.to_change(target.path, Approval(""))  # raises where the mode allows no change at all
+    if refusal := forbidden(workspace, target):
+        return refusal
     try:
         return plan()
     except FAILURES as error:
         return failure(workspace, target, error)
 
 
+def forbidden(workspace: Workspace, target: Target) -> Action | None:
+    """The refusal, where the mode allows no change at all."""
+    try:
+        workspace.permissions.to_change(target.path, Approval(""))
+    except Forbidden as error:
+        return Action.failing(error, "changed", target.name)
+    return None
+
+
 def failure(workspace: Workspace, target: Target, error: Exception) -> Action:
+    """The reason why a change cannot be made tells of the file's content, so giving it is a read."""
     question = workspace.to_read(target, detail="The change cannot be made. Saying why may quote the file.")
     return Action.failing(error, "changed", target.name, question)
 

@@ -140,3 +140,11 @@ async def test_a_deleted_subfolder_that_the_conversation_began_in_comes_back_whe
     work = start_work(conversation=Conversation.open(work.conversation.path))
     await work.checkpoints.rewind(first, undo_files=True)
     assert (folder / "sub/a").exists() and not (folder / "a").exists()
+
+
+async def test_undo_keeps_a_moved_file_that_it_could_not_put_back(work):
+    work.shell("echo A=1 > .env")
+    asked = work.say()
+    await work.run("mv .env settings.bak; echo x > new")
+    report = await work.checkpoints.rewind(asked, undo_files=True)
+    assert list(work.files()) == ["settings.bak"] and "settings.bak: it was moved here" in report

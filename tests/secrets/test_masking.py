@@ -42,6 +42,10 @@ def test_a_well_known_token_is_masked_wherever_it_stands(number):
         "curl -H 'Authorization: Bearer {}' host",
         "GET /v1?api_key={}&page=2",
         "login --token {} now",
+        "set -gx SERVICE_API_KEY {}",
+        "ENV NPM_TOKEN {}",
+        "define('DB_PASSWORD', '{}');",
+        "- name: API_TOKEN\n  value: {}",
         "postgres://app:{}@db:5432/app",
     ],
 )
@@ -55,6 +59,7 @@ def test_a_long_value_under_a_secrets_name_is_masked(form):
     [
         "APP_NAME=my-app PORT=8080 USE_TOKEN=true MAX_TOKENS=100000000000",
         "API_KEY=your-api-key-here",
+        'Set the API_KEY environment variable, or one of ("GITHUB_TOKEN", "GITLAB_TOKEN_V2").',
         "API_KEY=$OTHER_API_KEY_2024 TOKEN=${GITHUB_TOKEN} SECRET=$(cat /run/secrets/a1)",
         "TOKEN_FILE=/run/secrets/token1 SSH_AUTH_SOCK=/tmp/ssh-a1b2c3d4e5/agent.1 PWD=/home/a1/project",
         'token = "test-token-1234567890"',

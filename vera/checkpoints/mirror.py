@@ -20,7 +20,7 @@ from vera.checkpoints.copies import Copies, digest
 from vera.checkpoints.database import connect, failing_as_files_do
 from vera.checkpoints.scan import Known, Scan, Scanner, TooLarge, trusted_signature
 from vera.checkpoints.scope import MOST_BYTES, Scope, folders_above
-from vera.checkpoints.versions import LARGEST_FILE, NOT_KEPT, read_version
+from vera.checkpoints.versions import LARGEST_FILE, NOT_KEPT, name_if_not_kept, read_version
 from vera.errors import StoreError
 from vera.files import private_folder
 from vera.messages.tooling import FileChange
@@ -182,7 +182,7 @@ class Mirror:
         if scope.may_copy(path, status.st_size):
             with suppress(OSError):
                 data = read_version(self._root + path, status)
-        copy = f"{NOT_KEPT}-{status.st_size}-{status.st_mtime_ns}" if data is None else digest(data)
+        copy = name_if_not_kept(status) if data is None else digest(data)
         return _Update(path, old, Known(signature, copy, status.st_mode), data)
 
     def _is_made_by_call(self, update: _Update, found: Scan) -> bool:

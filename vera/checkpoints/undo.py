@@ -11,13 +11,14 @@ from msgspec.structs import replace
 
 from vera.checkpoints.copies import Copies, digest
 from vera.checkpoints.database import reason
-from vera.checkpoints.versions import NOT_KEPT, Version, after, before, read_version
+from vera.checkpoints.versions import NOT_KEPT, Version, after, before, name_if_not_kept, read_version
 from vera.files import rewrite_file
 from vera.messages.tooling import FileChange
 from vera.project import within
 
 _CHANGED_OTHERWISE = "it was also changed in another way"
 _NO_COPY = "no copy of it was kept"
+_ONLY_COPY = "it was moved here, and there is no other copy of it"
 
 
 class UndoPlan(Struct):
@@ -56,9 +57,11 @@ def _obstacle(changes: Sequence[FileChange], present: Version, copies: Copies) -
 
 def plan_undo(net: Mapping[str, Sequence[FileChange]], copies: Copies) -> UndoPlan:
     plan = UndoPlan()
+    replaced = {change.before for changes in net.values() for change in changes}
     for path, changes in net.items():
         try:
             present, _ = _present(Path(path))
+            is_only_copy = present.name is not None and name_if_not_kept(os.lstat(path)) in replaced
         except OSError as error:
             plan.left[path] = reason(error)
             continue
@@ -66,6 +69,8 @@ def plan_undo(net: Mapping[str, Sequence[FileChange]], copies: Copies) -> UndoPl
             continue
         if why := _obstacle(changes, present, copies):
             plan.left[path] = why
+        elif is_only_copy:
+            plan.left[path] = _ONLY_COPY
         else:
             plan.changes.append(replace(changes[0], after_mode=present.mode))
     return plan

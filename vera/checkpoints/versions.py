@@ -25,6 +25,11 @@ class Version(NamedTuple):
         return self.mode == other.mode or not (self.mode and other.mode)
 
 
+def name_if_not_kept(status: os.stat_result) -> str:
+    """It stays the same when the file is moved."""
+    return f"{NOT_KEPT}-{status.st_size}-{status.st_mtime_ns}"
+
+
 def before(change: FileChange) -> Version:
     return Version(change.before, change.before_mode)
 

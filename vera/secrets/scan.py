@@ -44,10 +44,13 @@ _WORDS = _compile(r"(?:[a-z]{1,15}+\d{0,3}+(?:[-_]|$))++")
 
 _SECRET_WORD = r"(?i:key|token|secret|pass(?:word|wd|phrase)?|pwd|credentials?|auth(?:orization)?|_pat|_dsn|cookie)"
 _SIGN = r"""\\?["']?\]?[ \t]*(?::=|=>|: ?\w+ = |[:=>])[ \t]*(?:(?i:bearer|basic|token) )?"""
+# Only after a name in capitals: as in `set -x NAME value`, `define("NAME", "value")` and Kubernetes' lists.
+_LOOSE_SIGN = r"""(?:["'], ?|["']?\r?\n *value: | )"""
+_CAPITALS = r"(?:KEY|TOKEN|SECRET|PASSWORD)[A-Z\d_]*"
 _FLAG = r"--[a-z-]*(?:key|token|secret|password) "
 _NAME_CHARACTERS = f"{string.ascii_letters}{string.digits}_-"
 _CLOSING = ")]}.:"
-_ASSIGNMENT = _compile(rf"""(?P<name>[\w-]{{1,80}}+)(?P<sign>{_SIGN}| )(?:\\?(?P<quote>["'`]))?""")
+_ASSIGNMENT = _compile(rf"""(?P<name>[\w-]{{1,80}}+)(?P<sign>{_SIGN}|{_LOOSE_SIGN})(?:\\?(?P<quote>["'`]))?""")
 _QUOTED = _compile(r"""(?:[^\s"'`\\]|\\[^\s"'`nr])*+""")
 _BARE = _compile(r"""(?:[^\s"'`\\,;<&]|&(?!\w{1,40}=))*+""")
 _JUDGED = 120  # characters of a value
@@ -62,11 +65,12 @@ _LAST_KEY_LINE = _compile(
 _ANY_KEY_LINE = _compile(_KEY_LINE)
 
 _TOKEN_STARTS = "|".join([_AWS_KEY, *(rf"(?:{start})[\w-]{{8}}" for start in _TOKENS)])
+_NAMING = rf"{_SECRET_WORD}(?:[A-Z\d_-][\w-]*)?{_SIGN}|{_CAPITALS}{_LOOSE_SIGN}|{_FLAG}"
 _STARTS = (
     KEY_MARKER.pattern,
     URL_PASSWORD.pattern,
     rf"(?:\b|\\[nt])(?:{_TOKEN_STARTS})",  # a token may follow an escaped line end, as in JSON
-    rf"""(?:{_SECRET_WORD}(?:[A-Z\d_-][\w-]*)?{_SIGN}|{_FLAG})\\?["'`]?[^\s"'`(,]{{4}}[^\s"'`]{{{SHORTEST - 4}}}""",
+    rf"""(?:{_NAMING})\\?["'`]?[^\s"'`(,]{{4}}[^\s"'`]{{{SHORTEST - 4}}}""",
 )
 
 

@@ -38,6 +38,7 @@ class McpServer:
         self._connection: Connection | None = None
         self._replacing = asyncio.Lock()
         self._may_come_back = False  # a server on the network that has answered before
+        self._is_reconnecting = False  # whoever asked for that is told how it went
         self._is_closed = False
 
     @property
@@ -64,8 +65,12 @@ class McpServer:
 
     async def reconnect(self) -> None:
         """End the connection and list the tools over a new one, or raise ToolError."""
-        await self._replace(self.start())
-        await self.tools()
+        self._is_reconnecting = True
+        try:
+            await self._replace(self.start())
+            await self.tools()
+        finally:
+            self._is_reconnecting = False
 
     async def aclose(self) -> None:
         self._is_closed = True
@@ -103,7 +108,8 @@ class McpServer:
         return f"MCP server {self.name} is not available: {connection.problem}."
 
     def _failed(self, connection: Connection) -> None:
-        if connection.client or not self._may_come_back:  # one that is still down is no news
+        is_still_down = self._may_come_back and not connection.client
+        if not is_still_down and not self._is_reconnecting:
             self._notify(f"{self._unavailable(connection)} Work goes on without it; /mcp reconnects it.")
 
     async def _replace(self, old: Connection) -> Connection:

@@ -23,6 +23,7 @@ git status --short && git diff HEAD~1 -- src | head -50
 git --no-pager log --oneline -5
 git branch --show-current
 cat README.md  # a remark
+test -f README.md && command -v make; python3 --version; date +%F
 """.strip().splitlines()
 
 MORE_THAN_READING = r"""
@@ -75,6 +76,13 @@ ls <(touch x)
 ls() { touch x; }; ls
 echo \' ; touch x ; \'
 echo 'unclosed
+test -f ../outside
+test -v x
+command touch x
+date -s now
+python --version -c x
+egrep -r PASSWORD .
+git grep --no-index PASSWORD
 """.strip().splitlines()
 
 DESTROYS = """
@@ -107,7 +115,15 @@ def test_without_a_sandbox_reading_the_project_asks_nothing(guard):
 
 def test_without_a_sandbox_all_else_asks_whatever_readers_were_granted(guard):
     (guard.root / "link").symlink_to(".env")
-    for command in ("grep -Z a README.md", "cat -z README.md", "rg --json a src", "sort -R README.md", "ls -Q"):
+    for command in (
+        "grep -Z a README.md",
+        "cat -z README.md",
+        "rg --json a src",
+        "sort -R README.md",
+        "ls -Q",
+        "egrep a README.md",
+        "git grep a",
+    ):
         guard.always(command)
     tricks = ["echo #'\ntouch x\n'", "cat .e\\\nnv", "ls\rx", "cat <<E\n$(touch x)\nE"]
     guard.always("git commit")

@@ -22,6 +22,7 @@ from vera.tools.sandbox.seatbelt import profile
         ("ask", "touch new", "the project is read-only", "write"),
         ("edits", "git commit --allow-empty -qm x", ".git is read-only", "write"),
         ("edits", "cat .env", ".env is hidden", "all"),
+        ("edits", "grep -r dummy docs ./.env", ".env is hidden", "all"),
         ("edits", "echo x >>AGENTS.md", "AGENTS.md is read-only", "all"),
         ("edits", "git config a.b c", ".git/config is read-only", "all"),
         ("edits", "touch ~/new", "/new is outside the project", "all"),
@@ -48,6 +49,7 @@ async def test_a_blocked_command_is_offered_again_with_what_it_lacked(rig, mode,
         "echo x >>AGENTS.md; rm .env",
         "echo new > .env",
         "cp a.txt .env",
+        "cp -r . /tmp/copy",
         "sed -i s/l/x/ data",
         "echo >data",
     ],
@@ -57,6 +59,34 @@ async def test_no_offer_risks_a_secret_or_a_file_that_no_checkpoint_holds(rig, c
     output, again = await rig.with_follow_up(command, access="write")
     assert again is None and "Leave that file" in output.status
     assert [path.read_text() for path in rig.checkpoints.unprotected] == ["dummy", "large"]
+
+
+@pytest.mark.parametrize("command", ["grep -rn one .", "cd . && grep -r one . | sort", "grep -r one . 2>/dev/null"])
+async def test_a_search_that_passes_a_secret_file_succeeds_and_asks_nothing(rig, command):
+    rig.file(".env", "one dummy")
+    output, again = await rig.with_follow_up(command)
+    assert again is None and not output.is_error and "not searched" in output.status
+    assert "a.txt" in output.text and "dummy" not in output.text
+    assert (await rig.unasked("grep -r one . missing")).is_error
+
+
+@pytest.mark.parametrize(("mode", "line"), [("ask", "echo a >new"), ("edits", "git add a.txt")])
+async def test_a_script_that_goes_on_after_a_blocked_line_says_so(rig, mode, line):
+    rig.set_mode(mode)
+    output, again = await rig.with_follow_up(f"{line}\necho done")
+    assert again is None and not output.is_error and "takes access: write" in output.status
+
+
+async def test_git_stash_asks_before_it_can_fail_in_silence(rig):
+    rig.file("a.txt", "changed\n")
+    assert rig.prepare("bash", command="git stash; cat a.txt").approval
+    assert await rig.says("git stash -q; cat a.txt") == "one\n"
+    assert "stash@{0}" in (await rig.unasked("git stash list")).text
+
+
+async def test_a_silent_curl_is_known_by_its_exit_code(rig):
+    rig.file("bin/curl", "#!/bin/sh\nexit 6\n").chmod(0o755)
+    assert "access: network" in (await rig.unasked("PATH=bin:$PATH; curl -s | head")).status
 
 
 async def test_a_server_outside_takes_network_access_but_one_that_is_down_does_not(rig):
@@ -93,7 +123,7 @@ async def test_an_ordinary_result_leads_to_no_offer(rig, command):
 async def test_plan_mode_says_what_was_blocked_and_offers_nothing(rig):
     rig.set_mode("plan")
     output, again = await rig.with_follow_up("touch new")
-    assert again is None and "the project is read-only" in output.status
+    assert again is None and "the project is read-only" in output.status and "access" not in output.status
 
 
 @pytest.mark.parametrize(

@@ -12,6 +12,8 @@ import pytest
 from tests.tools.kit import until
 from tests.tools.sandbox.rig import PYTHON, fetch, free_port, git, needs_bubblewrap, server, write
 
+_ONCE_IS_ENOUGH = "not all_of_this and not large_project and not an_editor_saves"
+
 
 def test_all_of_this_holds_for_root_and_for_an_ordinary_user(tmp_path):
     needs_bubblewrap()
@@ -19,7 +21,7 @@ def test_all_of_this_holds_for_root_and_for_an_ordinary_user(tmp_path):
     become = ["unshare", f"--map-user={other}", f"--map-group={other}"]
     if subprocess.run([*become, "bwrap", "--unshare-all", "--bind", "/", "/", "true"], capture_output=True).returncode:
         pytest.skip("cannot become another user here")
-    rest = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", __file__, "-k", "not all_of_this"]
+    rest = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", __file__, "-k", _ONCE_IS_ENOUGH]
     done = subprocess.run([*become, *rest, f"--basetemp={tmp_path}/other"], capture_output=True, text=True, timeout=300)
     assert done.returncode == 0 and "skipped" not in done.stdout, done.stdout
 

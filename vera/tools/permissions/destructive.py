@@ -8,6 +8,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from vera.secrets.names import name_set
 from vera.tools.permissions.script import ShellScript, parse
 
 Words = Sequence[str]
@@ -29,25 +30,7 @@ class Harm(Struct, frozen=True):
 _DEEPEST = 4  # shells within shells
 _SHELLS = frozenset(("sh", "bash", "zsh", "dash", "ksh"))
 # These run a command that starts somewhere among their arguments.
-_WRAPPERS = frozenset(
-    [
-        "sudo",
-        "doas",
-        "env",
-        "command",
-        "builtin",
-        "exec",
-        "time",
-        "timeout",
-        "nice",
-        "nohup",
-        "stdbuf",
-        "xargs",
-        "npx",
-        "uvx",
-        "busybox",
-    ]
-)
+_WRAPPERS = name_set("sudo doas env command builtin exec time timeout nice nohup stdbuf xargs npx uvx busybox")
 _RUNNERS = frozenset(("uv", "poetry", "pipenv", "pdm", "bundle", "pnpm"))
 _GIT_OPTIONS_WITH_VALUE = ("-C", "-c", "--git-dir", "--work-tree", "--namespace")
 _DRY_CLEAN = re.compile(r"-[dxXfq]*n[dxXfq]*|--dry-run")
@@ -139,11 +122,10 @@ def _harm(program: str, arguments: Words) -> Harm | None:
         return Harm("find -delete", "project")
     if program == "shred" or (program == "rsync" and any(word.startswith("--del") for word in arguments)):
         return Harm(program, "project")
-    steps = _operands(arguments)[:3]
-    if "--dry-run" not in arguments and (
-        step := next((s for s in steps if _has([s], _PUBLISHES.get(program, ""))), "")
-    ):
-        return Harm(" ".join((program, *steps[: steps.index(step) + 1])), "network")
+    steps = [] if "--dry-run" in arguments else _operands(arguments)[:3]
+    for count, step in enumerate(steps, 1):
+        if step in _PUBLISHES.get(program, "").split():
+            return Harm(" ".join((program, *steps[:count])), "network")
     return None
 
 

@@ -14,7 +14,7 @@ _UNBOUNDED = name_set(
     "xargs parallel find fd time timeout nice ionice nohup setsid stdbuf watch flock chroot unshare nsenter taskset "
     "strace script screen tmux gdb lldb awk gawk mawk sed vi vim nvim ex ed emacs sqlite psql mysql osascript open "
     "rm rmdir mv cp ln dd tee install shred truncate chmod chown kill pkill killall tar zip "
-    "curl wget ssh scp sftp rsync nc socat"
+    "egrep fgrep zgrep ag ack curl wget ssh scp sftp rsync nc socat"
 )
 # Bash runs what it finds in an array subscript given to one of these.
 _EVALUATING_BUILTINS = name_set("printf test let read declare typeset export unset")
@@ -27,7 +27,7 @@ _SUITES = name_set(
 )
 # After one of these, the next word decides.
 _HANDOVERS = name_set("run exec x dlx tool compose container pr issue repo")
-_UNBOUNDED_STEPS = (_UNBOUNDED - {"install", "exec"}) | name_set("config api shell submodule bisect rebase")
+_UNBOUNDED_STEPS = (_UNBOUNDED - {"install", "exec"}) | name_set("grep config api shell submodule bisect rebase")
 
 
 def prefix_of(words: tuple[str, ...]) -> tuple[str, ...] | None:

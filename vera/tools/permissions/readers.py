@@ -5,10 +5,13 @@ Only the options listed here count: many of these programs have others that writ
 
 import getopt
 import re
+import shlex
 from collections.abc import Sequence
 from typing import Literal
 
 from msgspec import Struct
+
+from vera.secrets.names import name_set
 
 Words = Sequence[str]
 
@@ -54,32 +57,15 @@ _READERS = {
         "cFHIilNnoPqSsUuvwxe:g:m:t:T:A:B:C:", f"{_SEARCH} files hidden no-ignore no-heading smart-case glob= type="
     ),
 }
-_READ_NO_FILE = frozenset(
-    ("echo", "pwd", "true", "false", "which", "basename", "dirname", "tr", "uname", "whoami", "sleep")
-)
+_READ_NO_FILE = name_set("echo pwd true false which basename dirname tr uname whoami sleep")
+_ASKS_THE_SYSTEM = re.compile(r"(?:python3?|node) (?:--version|-V)|command -v [\w.+-]+|date(?: -u)?(?: \+\S+)?")
+_FILE_TESTS = name_set("-d -e -f -s -x")
 _PRINTS_LINES = re.compile(r"(?:(?:\d+|\$)(?:,(?:\+?\d+|\$))?p;? ?)+")
 
-_FIND_TESTS = frozenset(
-    ["-name", "-iname", "-path", "-ipath", "-regex", "-type", "-maxdepth", "-mindepth", "-size", "-mtime", "-mmin"]
-)
-_FIND_WORDS = frozenset(["-o", "-or", "-a", "-and", "-not", "!", "(", ")", "-print", "-print0", "-prune", "-empty"])
+_FIND_TESTS = name_set("-name -iname -path -ipath -regex -type -maxdepth -mindepth -size -mtime -mmin")
+_FIND_WORDS = name_set("-o -or -a -and -not ! ( ) -print -print0 -prune -empty")
 
-_GIT_STEPS = frozenset(
-    [
-        "status",
-        "diff",
-        "log",
-        "show",
-        "blame",
-        "shortlog",
-        "rev-parse",
-        "rev-list",
-        "ls-files",
-        "ls-tree",
-        "describe",
-        "merge-base",
-    ]
-)
+_GIT_STEPS = name_set("status diff log show blame shortlog rev-parse rev-list ls-files ls-tree describe merge-base")
 _GIT_OPTION = re.compile(
     r"--|-\d+|-[sbpuwzrv]+|-u(?:no|all)|-[nULMC][\d,]*|-sn|--(?:short|branch|porcelain|stat|shortstat|numstat"
     r"|name-only|name-status|cached|staged|oneline|graph|all|decorate|no-decorate|patch|no-patch|pretty|format|since"
@@ -100,8 +86,10 @@ def is_reader(program: str) -> bool:
 def reading(words: Words) -> Reading | None:
     """None if the command may do more than read."""
     program, arguments = words[0], words[1:]
-    if program in _READ_NO_FILE:
+    if program in _READ_NO_FILE or _ASKS_THE_SYSTEM.fullmatch(shlex.join(words)):
         return Reading()
+    if program == "test" and len(arguments) == 2 and arguments[0] in _FILE_TESTS:
+        return Reading(arguments[1:])
     if program == "find":
         return _find(arguments)
     if program == "git":

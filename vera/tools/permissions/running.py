@@ -22,6 +22,7 @@ _MEANS = {
     "network": "If you agree, it can use the network, and change the project and its git history.",
     "all": "If you agree, it can read, change and send anything that you can.",
 }
+_STASHES = re.compile(r"git stash(?! (?:list|show|drop|clear))")
 _ENOUGH: dict[GrantedAccess, tuple[GrantedAccess, ...]] = {
     "write": ("write", "network"),
     "network": ("network",),
@@ -95,7 +96,12 @@ class Run(Struct, dict=True):
         if access or self.mode == "plan":
             return access
         asks_anyway = self.mode == "edits" and any(harm.needs == "git" for harm in self._harms)
-        return "write" if asks_anyway or self._is_granted("write") else None
+        return "write" if asks_anyway or self._stashes() or self._is_granted("write") else None
+
+    def _stashes(self) -> bool:
+        """`git stash` fails without a word where it cannot write, and what follows would take it for done."""
+        pieces = self._script.pieces if "stash" in self.command else ()
+        return any(_STASHES.match(" ".join(piece.texts)) for piece in pieces)
 
     def _reach(self, access: Access | None) -> Reach:
         if access == "all":

@@ -52,7 +52,7 @@ class Piece(Struct, frozen=True):
     words: tuple[Word, ...]
     assignments: tuple[Word, ...] = ()
     followed_by: str = ""  # the operator after it
-    redirects: str = ""
+    hides_errors: bool = False  # with 2>/dev/null
 
     @property
     def texts(self) -> tuple[str, ...]:
@@ -153,7 +153,8 @@ def _piece(node: "Node", source: bytes) -> Piece:
     count = next((index for index, word in enumerate(words) if not _ASSIGNMENT.match(word.source)), len(words))
     after = _AFTER_COMMAND.match(source, node.end_byte)
     assert after
-    return Piece(tuple(words[count:]), tuple(words[:count]), after["operator"].decode(), after["redirects"].decode())
+    hides_errors = b"2>/dev/null" in after["redirects"].replace(b" ", b"")
+    return Piece(tuple(words[count:]), tuple(words[:count]), after["operator"].decode(), hides_errors)
 
 
 def _word(source: str) -> Word:

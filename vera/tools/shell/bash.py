@@ -116,8 +116,8 @@ class _Call(Struct, frozen=True):
             earlier = None
             outcome = await workspace.runner.run(self._request(reach), capture, progress, check_mode)
             output = _output(capture, outcome)
-            if output.is_error and (blocked := self._blocked(capture, reach)):
-                return replace(output, status=f"{output.status} {blocked}")
+            if reach.sandboxed and not outcome.job:
+                output, blocked = self._explained(output, outcome, capture.latest(), reach)
             return output
 
         def follow_up(output: ToolOutput) -> Action | None:
@@ -149,13 +149,25 @@ class _Call(Struct, frozen=True):
             protected=workspace.permissions.protected_paths() if reach.sandboxed and reach.project else (),
         )
 
-    def _blocked(self, capture: Capture, reach: Reach) -> "Blocked | None":
-        if reach.sandboxed and (sandbox := self.workspace.runner.sandbox()):
-            from vera.tools.sandbox.blocked import Failure
+    def _explained(
+        self, output: ToolOutput, outcome: CommandResult, said: str, reach: Reach
+    ) -> "tuple[ToolOutput, Blocked | None]":
+        """The output with a note on what the sandbox did to the command."""
+        from vera.tools.sandbox.blocked import Attempt
 
-            project, unprotected = self.workspace.project, self.workspace.checkpoints.unprotected
-            return Failure(self.arguments.command, reach, sandbox, project, unprotected).blocked(capture.latest())
-        return None
+        workspace, mode = self.workspace, self.workspace.permissions.mode
+        if (sandbox := workspace.runner.sandbox()) is None:
+            return output, None
+        unprotected = workspace.checkpoints.unprotected
+        attempt = Attempt(self.arguments.command, outcome.exit_codes, reach, sandbox, workspace.project, unprotected)
+        if not output.is_error:
+            blocked = attempt.went_on_past(said)
+            return replace(output, status=blocked.note(mode, is_offered=False) if blocked else ""), None
+        if blocked := attempt.blocked(said):
+            return replace(output, status=f"{output.status} {blocked.note(mode, is_offered=True)}"), blocked
+        if attempt.is_search_past_secrets(said):
+            return replace(output, status="[Files that may hold secrets were not searched.]", is_error=False), None
+        return output, None
 
     def _again(self, blocked: "Blocked | None", reach: Reach, output: ToolOutput) -> Action | None:
         if blocked is None or blocked.lacked is None:
@@ -169,7 +181,7 @@ class _Call(Struct, frozen=True):
         if permit.reach == reach:
             return None
         if question := permit.question:
-            warning = f"The sandbox blocked it: {blocked.why}. {question.approval.warning}".strip()
+            warning = f"The sandbox blocked it: {blocked.why}. It starts over. {question.approval.warning}".strip()
             permit = replace(permit, question=replace(question, approval=replace(question.approval, warning=warning)))
         return self.action(permit, _with_note(output, output.status))
 

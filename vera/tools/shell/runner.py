@@ -49,6 +49,7 @@ class CommandRequest(Struct, frozen=True):
 
 class CommandResult(Struct):
     status: str = ""  # empty if it succeeded, or goes on as a job
+    exit_codes: tuple[int, ...] = ()  # of its last pipeline, if it ended by itself
     job: Job | None = None
     set_aside: "list[SetAside]" = field(default_factory=list)
 
@@ -217,6 +218,8 @@ class CommandRunner:
             await command.stop(f"timed out after {request.timeout} s and was stopped; {advice}")
         await command.last_output()
         outcome.status = command.status
+        if not command.stopped_because:
+            outcome.exit_codes = (*command.report.pipeline[:-1], command.exited.result())
         if command.report.process is None and command.reach and command.reach.sandboxed and not command.stopped_because:
             self._give_up_sandbox(one_line(command.capture.latest(), 200))
 

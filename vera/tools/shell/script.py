@@ -76,7 +76,7 @@ def status_line(command: str, code: int, pipeline: tuple[int, ...], output: Call
     failures = [(part, code) for part, code in enumerate(pipeline[:-1], 1) if code not in (0, *_PIPE_CLOSED_CODES)]
     if not failures or pipeline[-1] or _was_cut_short(command, output()):
         return ""
-    from vera.tools.permissions.script import parse
+    from vera.tools.permissions.script import parse  # launch need not pay for it
 
     candidates = [pieces for pieces in parse(command).pipelines if len(pieces) == len(pipeline)]
     for part, code in failures:
@@ -89,7 +89,7 @@ def _only_found_nothing(piece: "Piece", code: int) -> bool:
     words = " ".join(piece.texts)
     if _ANSWERS_NO.match(words) and code == (_XARGS_PASSES_ON if words.startswith("xargs") else 1):
         return True
-    return bool(_LOOKS.match(words)) and "2>/dev/null" in piece.redirects.replace(" ", "")
+    return piece.hides_errors and bool(_LOOKS.match(words))
 
 
 def _was_cut_short(command: str, output: str) -> bool:

@@ -13,6 +13,7 @@ from tests.tools.mcp.session_server import SessionServer
 from vera.config.keys import variables_without_keys
 from vera.config.schema import McpServerConfig
 from vera.secrets.masking import MASK, Masker
+from vera.tools.action import ToolError
 from vera.tools.mcp import connection
 from vera.tools.mcp import server as mcp_server
 from vera.tools.mcp.hub import McpHub
@@ -122,6 +123,8 @@ async def test_a_server_that_is_missing_or_dies_gives_one_notice_each(kit, conne
     for tool in ("die", "add"):
         output = await kit.run("mcp_call", name=f"sample/{tool}")
         assert output.is_error and "sample is not available" in output.text
+    with pytest.raises(ToolError, match="no-such-program"):
+        await kit.hub.servers[0].reconnect()
     assert len(notices) == 2 and "no-such-program" in notices[0] and "sample" in notices[1]
     assert [server.state for server in kit.hub.servers] == ["failed", "failed"]
     await kit.hub.servers[1].reconnect()

@@ -102,6 +102,8 @@ class CallRunner:
                 raise ending
 
     async def _run(self, pending: _Pending) -> None:
+        if self._toolbox.kind_of(pending.call) == "execute" and not self._runtime.permissions.approve_all:
+            await self._runtime.runner.start()  # or preparing the call would start it, and hold up the screen
         action: Action | None = self._toolbox.prepare(pending.call)
         while action:
             try:

@@ -150,7 +150,7 @@ async def test_the_mode_decides_whether_the_project_can_be_written(rig, mode, ma
 
 
 async def test_the_rest_is_read_only_and_cannot_be_remounted(rig):
-    writable = "for p in ~ /usr /etc / .. . /proc/sys/kernel/hostname; do [ -w $p ] && echo $p; done"
+    writable = "for p in ~ /usr /etc /dev / .. . /proc/sys/kernel/hostname; do [ -w $p ] && echo $p; done"
     said = await rig.says(f"{writable}; id -u; grep CapEff /proc/$$/status; : >/dev/null >/dev/shm/own")
     assert said == f"{os.getuid()}\nCapEff:\t0000000000000000\n"
     await rig.fails(f"unshare -rm sh -c 'mount -o remount,bind,rw {rig.folder}; touch {rig.folder}/x'")

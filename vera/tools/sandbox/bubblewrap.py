@@ -11,6 +11,7 @@ import select
 import signal
 import subprocess
 import sys
+import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
@@ -48,7 +49,10 @@ class Bubblewrap(Backend):
         mounts = outermost_first([Mount("/tmp", "write", str(tmp)), *mounts])
         if not any(within(self._bwrap, mount.path) for mount in mounts if mount.kind == "read"):
             mounts.append(Mount(self._bwrap, "read"))
-        self._hidden_folders = [path for path in _hidden_folders(mounts) if not project.holds(path)]
+        hidden = [path for path in _hidden_folders(mounts) if not project.holds(path)]
+        # Each remount costs every command time, so only folders in which commands make mount points wait for them.
+        self._sealed_later = [path for path in hidden if any(_overlap(path, place) for place in staged)]
+        self._sealed = ["/dev", *(path for path in hidden if path not in self._sealed_later)]
         try:
             self._start(mounts, staged, overlays=True)
         except NoSandbox:  # overlays need bubblewrap 0.11 and Linux 5.11
@@ -57,23 +61,15 @@ class Bubblewrap(Backend):
     def _start(self, mounts: Sequence[Mount], staged: Sequence[str], *, overlays: bool) -> None:
         info, told = os.pipe()
         options = ["--unshare-user", "--unshare-pid", "--unshare-net", "--unshare-ipc", "--as-pid-1"]
-        options += [
-            "--cap-drop",
-            "ALL",
-            "--info-fd",
-            str(told),
-            "--proc",
-            "/proc",
-            "--dev",
-            "/dev",
-            "--tmpfs",
-            "/dev/shm",
-        ]
+        options += ["--cap-drop", "ALL", "--info-fd", str(told)]
+        options += ["--proc", "/proc", "--dev", "/dev", "--tmpfs", "/dev/shm"]
         for path in ("/proc/sys", "/proc/sysrq-trigger"):  # root needs no privilege to write to these
             options += ["--ro-bind-try", path, path]
         for path in sorted(staged):
             options += ["--bind-try", path, _STAGE + path]
         options += _options(mounts, overlays=overlays)
+        for path in self._sealed:
+            options += ["--remount-ro", path]
         packed = _packed(options)
         launch = Launch([self._bwrap, "--args", str(packed), "/bin/sh", "-c", _HOLD], {}, (packed, told))
         self._holder = launch.start(subprocess.PIPE)
@@ -94,7 +90,7 @@ class Bubblewrap(Backend):
         options += ["--dev-bind", "/", "/"]
         options += _options(outermost_first(mounts), stage=_STAGE)
         options += ["--tmpfs", _STAGE, "--chdir", "/"]
-        for path in ("/", "/dev", _STAGE, *self._hidden_folders, *_hidden_folders(mounts)):
+        for path in ("/", _STAGE, *self._sealed_later, *_hidden_folders(mounts)):
             options += ["--remount-ro", path]
         for name, value in (launch.variables | {"TMPDIR": "/tmp"}).items():
             options += ["--setenv", name, value]  # not in the environment of what runs before the walls are up
@@ -170,7 +166,7 @@ def _why_not(error: str) -> str:
 
 
 def _options(mounts: Sequence[Mount], *, stage: str = "", overlays: bool = False) -> Iterator[str]:
-    """A hidden folder is made read-only by each command, once it has made its own mount points there."""
+    """A hidden folder is left writable, as mount points may still have to be made in it."""
     for mount in mounts:
         path, source = mount.path, stage + (mount.source or mount.path)
         match mount.kind:
@@ -190,15 +186,20 @@ def _options(mounts: Sequence[Mount], *, stage: str = "", overlays: bool = False
                 yield from ("--ro-bind", os.devnull, path)  # bound without devices, so that opening it fails
 
 
+def _overlap(one: str, other: str) -> bool:
+    return within(one, other) or within(other, one)
+
+
 def _hidden_folders(mounts: Iterable[Mount]) -> list[str]:
     return [mount.path for mount in mounts if mount.kind == "hidden" and os.path.isdir(mount.path)]
 
 
 def _packed(options: Iterable[str]) -> int:
     """A descriptor for `bwrap --args`, which keeps variables and commands off the list of processes."""
-    descriptor = os.memfd_create("bwrap")
-    os.pwrite(descriptor, os.fsencode("".join(f"{option}\0" for option in options)), 0)
-    return descriptor
+    with tempfile.TemporaryFile() as file:
+        file.write(os.fsencode("".join(f"{option}\0" for option in options)))
+        file.seek(0)
+        return os.dup(file.fileno())
 
 
 def _namespace(process: int, name: str) -> int | None:

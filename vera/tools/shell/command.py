@@ -24,10 +24,10 @@ _CLEAN_UP_GRACE = 0.3
 
 
 def in_own_thread(work: Callable[[], T]) -> asyncio.Future[T]:
-    return asyncio.wrap_future(begin(work))
+    return asyncio.wrap_future(begin_in_thread(work))
 
 
-def begin(work: Callable[[], T]) -> Future[T]:
+def begin_in_thread(work: Callable[[], T]) -> Future[T]:
     """A pool's threads may all be taken, and a command must not queue for one."""
     outcome: Future[T] = Future()
     outcome.set_running_or_notify_cancel()

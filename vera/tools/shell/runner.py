@@ -20,7 +20,7 @@ from vera.text import one_line
 from vera.tools.action import Progress, ToolError
 from vera.tools.permissions.access import Reach
 from vera.tools.shell.capture import Capture
-from vera.tools.shell.command import ShellCommand, begin
+from vera.tools.shell.command import ShellCommand, begin_in_thread
 from vera.tools.shell.jobs import MOST_JOBS, Job, Jobs
 from vera.tools.shell.launch import system_program
 from vera.tools.shell.processes import members
@@ -120,7 +120,7 @@ class CommandRunner:
         if self._supervisor.sandbox and not self._supervisor.sandbox.backend.is_alive:
             self._abandon_sandbox()
         if not (self._supervisor.sandbox or self._why_no_sandbox or self._starting):
-            self._starting = begin(partial(self._sandbox_or_why_not, self._shown()))
+            self._starting = begin_in_thread(partial(self._sandbox_or_why_not, self._shown()))
         return self._starting
 
     def _sandbox_or_why_not(self, shown: Sequence[Path]) -> "Sandbox | str":

@@ -96,6 +96,11 @@ async def test_a_broken_skill_is_skipped_with_one_notice(serve, open_session, pu
     assert "bad/SKILL.md" in session.notices[0] and reason in session.notices[0]
 
 
+def test_a_header_copied_from_a_web_page_is_read():
+    fields, body = split_header("---\nname:\xa0ship\ndescription:\xa0Ships\xa0it\n---\na\xa0b")
+    assert (fields, body) == ({"name": "ship", "description": "Ships it"}, "a\xa0b")
+
+
 def test_both_work_without_the_screen(serve, folder, put):
     put(".agents/commands/greet.md", "Greet $ARGUMENTS")
     put(".agents/skills/deploy/SKILL.md", skill("Ships"))

@@ -15,7 +15,8 @@ def split_header(text: str) -> tuple[dict[str, str], str]:
     """The header's text fields, with their keys in lower case, and the rest of the file."""
     if text.partition("\n")[0].rstrip() != "---":
         return {}, text
-    if not (found := _HEADER.match(text, 0, _LONGEST)):
+    start = text[:_LONGEST].replace("\N{NO-BREAK SPACE}", " ")  # as text copied from a web page has
+    if not (found := _HEADER.match(start)):
         raise LeftOut("has a header with no closing ---")
     import yaml
 

@@ -1,6 +1,7 @@
 """What the model is told of the skills: as much as fits their share of the window."""
 
 import os
+from bisect import bisect_right
 from collections.abc import Callable, Sequence
 from itertools import groupby
 
@@ -23,10 +24,11 @@ def skill_list(skills: Sequence[Recipe], window: int, count: Callable[[str], int
             return text
     folders = ", ".join(dict.fromkeys(map(_folder, skills)))
     closing = f"To find more, grep their descriptions in {folders}."
-    shown = 0
-    while count(f"{_listed(skills[: shown + 1], length)}\n{closing}") <= room:
-        shown += 1
-    return f"{_listed(skills[:shown], length)}\n{closing}"
+
+    def first(shown: int) -> str:
+        return f"{_listed(skills[:shown], _DESCRIPTION_LENGTHS[-1])}\n{closing}"
+
+    return first(bisect_right(range(1, len(skills)), room, key=lambda shown: count(first(shown))))
 
 
 def _folder(skill: Recipe) -> str:

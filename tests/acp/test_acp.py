@@ -36,7 +36,8 @@ async def test_a_turn_streams_asks_and_shows_its_diff(serve, open_editor, folder
         assert (diff.path, diff.old_text, diff.new_text) == (str(folder / "a.py"), "x = 1\n", "x = 2\n")
     assert ended[0].locations[0].path == ended[1].locations[0].path == str(folder / "a.py")
     assert editor.of_kind("current_mode_update")[-1].current_mode_id == "edits"
-    assert 500 < editor.of_kind("usage_update")[-1].used < editor.of_kind("usage_update")[-1].size == 128 * 1024
+    assert editor.of_kind("usage_update")
+    assert all(500 < usage.used < usage.size == 128 * 1024 for usage in editor.of_kind("usage_update"))
     assert await editor.say(session, "again") == "cancelled" and not (folder / "AGENTS.md").exists()
 
 
@@ -101,7 +102,7 @@ async def test_commands_options_and_receipts(serve, open_editor, folder):
     chosen = await editor.agent.set_config_option(session_id=session, config_id="mode", value="plan")
     assert [option.current_value for option in chosen.config_options] == ["plan", "test/other"]
     await editor.say(session, "plan it")
-    assert server.requests[-1].body["model"] == "other" and "Plan mode" in server.requests[-1].last.text
+    assert server.requests[-1].body["model"] == "other" and "Plan mode" in server.requests[-1].text
 
 
 async def test_images_files_and_the_editors_mcp_servers_reach_the_model(serve, open_editor, folder):
@@ -140,6 +141,7 @@ async def test_each_error_says_what_to_do(serve, open_editor, open_session, fold
         "ask, edits, plan": lambda: editor.agent.set_session_mode(session_id=session, mode_id="yes"),
         "own screen": lambda: editor.say(session, "/new"),
         "no audio": lambda: editor.say(session, schema.AudioContentBlock(data="", mime_type="audio/wav")),
+        "absolute/path": lambda: editor.say(session, schema.ResourceContentBlock(name="x", uri="file://[x/a")),
         "key": lambda: editor.say(session, "hi"),
     }.items():
         with pytest.raises(RequestError, match=advice):

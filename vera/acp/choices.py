@@ -50,8 +50,8 @@ class Choices:
         modes = [choice(value=mode, name=mode.title(), description=about) for mode, about in _MODES.items()]
         models = [choice(value=ref, name=ref or "None") for ref in dict.fromkeys((model, *self._found))]
         return [
-            schema.SessionConfigOptionSelect(id=key, category=key, name=key.title(), current_value=value, options=all_)
-            for key, value, all_ in (("mode", mode, modes), ("model", model, models))
+            schema.SessionConfigOptionSelect(id=key, category=key, name=key.title(), current_value=now, options=offered)
+            for key, now, offered in (("mode", mode, modes), ("model", model, models))
         ]
 
     async def choose(self, option: str, value: str) -> None:

@@ -81,7 +81,11 @@ def _decoded(data: str) -> bytes:
 def _name(uri: str, project: Project) -> str:
     if not uri.startswith("file:"):
         return encodable(uri)
-    parts = urlsplit(uri)
-    path = unquote(parts.path)
+    try:
+        parts = urlsplit(uri)
+    except ValueError:
+        parts = None
+    if not parts or not (path := unquote(parts.path)).startswith("/") or "\0" in path:
+        raise UsageError(f"{one_line(uri, 200)} is not a file's address. Write it as file:///absolute/path.")
     lines = f":{found[1]}-{found[2] or found[1]}" if (found := _LINES.fullmatch(parts.fragment)) else ""
     return encodable(os.path.relpath(path, project.folder) if project.holds(path) else path) + lines

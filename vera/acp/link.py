@@ -43,7 +43,9 @@ class Link:
         self._sending = asyncio.Lock()
         self._one_question = asyncio.Lock()
         self._tasks: list[asyncio.Task[None]] = []
-        self._told: dict[str, object] = {"choices": self.choices.current}
+        self._told: dict[str, object] = {"choices": self.choices.current}  # what the editor last heard of each
+        self._may_have_changed = True
+        self._knows_window = False
         self._running: defaultdict[str, str] = defaultdict(str)  # each open call's latest output
         self._questions = count(1)
         self._stop_reason: StopReason = "end_turn"
@@ -57,6 +59,8 @@ class Link:
 
     async def _get_ready(self) -> None:
         await self.session.start()
+        self._knows_window = True
+        self.session.changed()
         await self.choices.find_models()
         self.session.changed()
 
@@ -118,7 +122,7 @@ class Link:
                 elif isinstance(entry, ResultEntry):
                     self._running.pop(entry.call_id, None)
         if isinstance(event, Appended | Changed):
-            self._told.pop("state", None)
+            self._may_have_changed = True
         self._has_mail.set()
 
     def _will_report_failure(self) -> bool:
@@ -165,15 +169,16 @@ class Link:
             told, self._told[key] = self._told.get(key), value
             return told != value
 
-        if not is_news("state", True):
+        if not self._may_have_changed:
             return []
+        self._may_have_changed = False
         updates: list[Update] = []
         if is_news("choices", self.choices.current):
             updates.append(schema.ConfigOptionUpdate(config_options=self.choices.options()))
             updates.append(schema.CurrentModeUpdate(current_mode_id=self.session.mode))
         if is_news("commands", list(self.session.recipes.values())):
             updates.append(self._commands())
-        if self.session.model and is_news("usage", usage := self._updates.usage()):
+        if self._knows_window and self.session.model and is_news("usage", usage := self._updates.usage()):
             updates.append(usage)
         return updates
 
@@ -201,10 +206,9 @@ class Link:
             await self._flush()
             decision = await self._decision(question, approval.always)
             if not is_known:
-                status: Literal["completed", "failed"] = (
-                    "completed" if decision.answer in ("yes", "always") else "failed"
-                )
-                self._outbox.append(schema.ToolCallProgress(tool_call_id=call_id, status=status))
+                is_allowed = decision.answer in ("yes", "always")
+                ended = schema.ToolCallProgress(tool_call_id=call_id, status="completed" if is_allowed else "failed")
+                self._outbox.append(ended)
             return decision
 
     async def _decision(self, question: schema.ToolCallUpdate, always: str) -> Decision:

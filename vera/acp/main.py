@@ -11,7 +11,7 @@ from acp import run_agent
 from vera.acp.server import Server
 from vera.agent.runtime import Options
 from vera.config.settings import Settings
-from vera.errors import UsageError
+from vera.errors import UsageError, VeraError
 
 
 async def _serve(server: Server) -> int:
@@ -28,7 +28,11 @@ async def _serve(server: Server) -> int:
         await asyncio.wait([serving])
     finally:
         await server.aclose()
-    return 128 + signals[0] if signals else 0
+    if signals:
+        return 128 + signals[0]
+    if error := serving.exception():
+        raise VeraError(f"The editor's messages could not be read ({type(error).__name__}).")
+    return 0
 
 
 def run(load_settings: Callable[[], Settings], options: Options) -> int:

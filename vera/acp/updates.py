@@ -124,8 +124,8 @@ class Updates:
             content += self._diffs(approval.detail, approval.path)
         elif approval.detail:
             content.append(output(visible(approval.detail), "sh" if approval.detail_kind == "command" else ""))
-        title = f"{approval.title}: {approval.detail}" if approval.detail_kind == "command" else approval.title
-        return schema.ToolCallUpdate(tool_call_id=call_id, title=one_line(visible(title), _TITLE), content=content)
+        title = one_line(visible(approval.headline), _TITLE)
+        return schema.ToolCallUpdate(tool_call_id=call_id, title=title, content=content)
 
     def _diffs(self, diff: str, path: str) -> list[Any]:
         return [

@@ -5,7 +5,7 @@ from typing import Any
 from msgspec import Struct, field
 
 
-class Step(Struct, frozen=True):
+class Answer(Struct, frozen=True):
     text: str
     tool: str = ""
     arguments: dict[str, Any] = field(default_factory=dict)
@@ -17,9 +17,9 @@ NOTE_CHANGE = {"command": "echo '- Free shipping at 50.00; tax is rounded.' >> C
 
 TURNS = {
     "Two checkout tests fail. Find out why. Keep every amount in whole cents: no floats.": (
-        Step("I'll run the whole suite first.", "bash", ALL_TESTS),
-        Step("Both failures are in the cart's arithmetic.", "read", {"path": "cart.py"}),
-        Step(
+        Answer("I'll run the whole suite first.", "bash", ALL_TESTS),
+        Answer("Both failures are in the cart's arithmetic.", "read", {"path": "cart.py"}),
+        Answer(
             "There are two separate bugs in `cart.py`:\n\n"
             "1. **Shipping** uses `>`, so an order of exactly 50.00 is still charged. The constant is named "
             "`FREE_SHIPPING_FROM`, and the test agrees that 50.00 itself should ship free.\n"
@@ -29,21 +29,21 @@ TURNS = {
         ),
     ),
     "Fix the shipping one first.": (
-        Step(
+        Answer(
             "The threshold should include its own value.",
             "edit",
             {"path": "cart.py", "old": "subtotal() > FREE", "new": "subtotal() >= FREE"},
         ),
-        Step("", "bash", ALL_TESTS),
-        Step(
+        Answer("", "bash", ALL_TESTS),
+        Answer(
             "Shipping is fixed: an order of exactly 50.00 now ships free, and 49.99 is still charged 4.95. "
             "The comparison is made on the subtotal before tax, as it was, so no order changes price except those "
             "right on the threshold. One failure is left, the tax rounding."
         ),
     ),
     "Now the tax. Check what unit the rates are in.": (
-        Step("I'll look at the table before touching the formula.", "read", {"path": "rates.py"}),
-        Step(
+        Answer("I'll look at the table before touching the formula.", "read", {"path": "rates.py"}),
+        Answer(
             "The rates are whole numbers, in tenths of a per cent, so this needs no floats. Adding half the divisor "
             "before an integer division rounds to the nearest cent.",
             "edit",
@@ -53,8 +53,8 @@ TURNS = {
                 "new": "(self.subtotal() * TAX_RATES[self.region] + 500) // 1000",
             },
         ),
-        Step("", "bash", TESTS),
-        Step(
+        Answer("", "bash", TESTS),
+        Answer(
             "Tax now rounds to the nearest cent, in integers only:\n\n"
             "```python\ndef tax(self) -> int:\n"
             "    return (self.subtotal() * TAX_RATES[self.region] + 500) // 1000\n```\n\n"
@@ -67,8 +67,8 @@ TURNS = {
         ),
     ),
     "Is anything else in there risky?": (
-        Step("I'll read it once more, as it is now.", "read", {"path": "cart.py"}),
-        Step(
+        Answer("I'll read it once more, as it is now.", "read", {"path": "cart.py"}),
+        Answer(
             "Three things are worth knowing. None fails a test today.\n\n"
             "- **An unknown region** raises a bare `KeyError` from `tax()`, long after the cart was made. Checking "
             "the region when the cart is created would point at the real mistake.\n"
@@ -81,7 +81,7 @@ TURNS = {
         ),
     ),
     "Leave those. Draft the pull request.": (
-        Step(
+        Answer(
             "## Fix free shipping at the threshold, and round tax\n\n"
             "Two checkout totals were a few cents or a few dollars off. Both fixes are one line of `cart.py`.\n\n"
             "### What changes for customers\n\n"
@@ -113,17 +113,19 @@ TURNS = {
         ),
     ),
     "Note it in CHANGES.md, and run everything one last time.": (
-        Step("", "bash", NOTE_CHANGE),
-        Step("", "bash", ALL_TESTS),
-        Step("", "grep", {"pattern": "float|int\\(| / ", "path": "cart.py"}),
-        Step("All 303 checks pass. Both fixes are in `cart.py`, and every amount is still a whole number of cents."),
+        Answer("", "bash", NOTE_CHANGE),
+        Answer("", "bash", ALL_TESTS),
+        Answer("", "grep", {"pattern": "float|int\\(| / ", "path": "cart.py"}),
+        Answer("All 303 checks pass. Both fixes are in `cart.py`, and every amount is still a whole number of cents."),
     ),
 }
 
 # For whatever the user types afterwards, so that the context goes on filling.
 AFTERWARDS = (
-    Step("I'm a scripted stand-in and can't follow that, but I can fill the window a little more.", "bash", ALL_TESTS),
-    Step("Try `/context`, `/compact --preview` or `/settings`. For real work, leave the demo and use `/model`."),
+    Answer(
+        "I'm a scripted stand-in and can't follow that, but I can fill the window a little more.", "bash", ALL_TESTS
+    ),
+    Answer("Try `/context`, `/compact --preview` or `/settings`. For real work, leave the demo and use `/model`."),
 )
 
 SUMMARY = """\

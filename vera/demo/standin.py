@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 
 from vera.context.items import measure
 from vera.context.state import Preamble
-from vera.demo.script import AFTERWARDS, SUMMARY, TURNS, Step
+from vera.demo.script import AFTERWARDS, SUMMARY, TURNS, Answer
 from vera.errors import Overflow
 from vera.messages.chat import ModelInfo, Reply, Request, StreamEvent, TextDelta, ToolCall, Usage, UserMessage
 
@@ -20,7 +20,7 @@ class StandIn:
 
     def __init__(self, pace: float) -> None:
         self._pace = pace
-        self._steps: Iterator[Step] = iter(())
+        self._steps: Iterator[Answer] = iter(())
         self._calls = 0
 
     def begin_turn(self, message: str) -> None:
@@ -33,7 +33,7 @@ class StandIn:
         size = sum(Preamble(request.system, request.tools).counted) + sum(map(measure, request.messages))
         if size > WINDOW:
             raise Overflow(f"The request has {size:,} tokens; the window holds {WINDOW:,}.", counted=size)
-        step = Step(SUMMARY) if request.aside else next(self._steps, AFTERWARDS[-1])
+        step = Answer(SUMMARY) if request.aside else next(self._steps, AFTERWARDS[-1])
         await asyncio.sleep(0.5 * self._pace)
         for word in re.findall(r"\s*\S+", step.text):
             on_event(TextDelta(word))

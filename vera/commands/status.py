@@ -38,6 +38,8 @@ def spending(session: Session) -> str:
 
 
 async def status(session: Session, _: str) -> Say:
+    if not session.approves_all:
+        await session.runner.start()
     habit = describe_habit(session.settings.paths, session.model.ref) if session.model else ""
     rows = {
         "Model": session.model.ref if session.model else "none; choose one with /model",

@@ -93,7 +93,7 @@ class VeraApp(QuietApp):
             self.failure = error
             self.exit()
         finally:
-            self.chat.stop_waiting()
+            self.chat.opened.set()
         if self.home and not self._pick_conversation:
             self.run_command(self._first_message)
             return

@@ -5,14 +5,14 @@ import subprocess
 from contextlib import suppress
 
 _PROGRAMS = (["pbcopy"], ["wl-copy"], ["xclip", "-selection", "clipboard"], ["xsel", "--clipboard", "--input"])
-_PATIENCE = 2  # seconds
+_TIMEOUT = 2  # seconds
 
 
 def _hand_over(data: bytes) -> bool:
     for program in _PROGRAMS:
         with suppress(OSError, subprocess.SubprocessError):
             quiet = subprocess.DEVNULL
-            subprocess.run(program, input=data, stdout=quiet, stderr=quiet, timeout=_PATIENCE, check=True)
+            subprocess.run(program, input=data, stdout=quiet, stderr=quiet, timeout=_TIMEOUT, check=True)
             return True
     return False
 

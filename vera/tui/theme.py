@@ -67,7 +67,7 @@ class Palette(Struct, frozen=True):
             "warning": self.warning,
             "error": self.error,
             "heading": f"bold {self.primary}",
-            "user": f"on {self.surface}",
+            "band": f"on {self.surface}",
             "added": f"on {self.added}",
             "removed": f"on {self.removed}",
             "added-word": f"on {self.added_word}" if colour else "bold underline",

@@ -18,6 +18,7 @@ async def test_the_status_line_says_whether_there_is_a_sandbox_and_counts_jobs(l
     async with launch() as vera:
         vera.press("shift+tab")
         await vera.sees("edits mode")
+        await vera.until(lambda: vera.session.is_sandboxed is not None)
         await vera.sees("mode · sandbox" if vera.session.runner.is_sandboxed else "mode · no sandbox")
     async with launch([bash("echo up; sleep 60", background=True), "Started."], yes=True) as vera:
         await vera.send("go")

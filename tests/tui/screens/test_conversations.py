@@ -159,7 +159,7 @@ async def test_diff_shows_the_turn_or_the_whole_conversation(launch, folder):
     async with launch(running("seq 100 > early.txt", "echo 'x = 2' > '[a].py'; seq 50 > late.txt"), yes=True) as vera:
         await ask(vera, "first", "second")
         await vera.send("/diff")
-        await vera.sees("Changes › This turn", "2 files  +51 −1", "[a].py  +1 −1", "1 - x = 1", "1 + x = 2")
+        await vera.sees("Changes › This turn", "2 files  +51 −1", "[a].py  +1 −1", "1 - x = 1", "1 + x = 2", "↓ more")
         assert "early.txt" not in vera.screen
         vera.press("tab")
         await vera.sees("Whole conversation", "early.txt  +100 −0  new")

@@ -24,7 +24,7 @@ class KeyMode:
         raise NotImplementedError
 
 
-class Refusal(KeyMode):
+class WhyNot(KeyMode):
     """Takes the reason for saying no to a tool call."""
 
     def __init__(self, prompt: ApprovalPrompt, composer: Composer) -> None:

@@ -12,13 +12,14 @@ from vera.tui.chat.approval import ApprovalPrompt
 from vera.tui.chat.completion import Completion
 from vera.tui.chat.composer import Composer
 from vera.tui.chat.frames import Frames
-from vera.tui.chat.key_modes import Browse, KeyMode, Keys, Refusal
+from vera.tui.chat.key_modes import Browse, KeyMode, Keys, WhyNot
 from vera.tui.chat.line import ActivityLine
 from vera.tui.chat.plan import PlanPrompt
-from vera.tui.chat.search import Search
+from vera.tui.chat.search import TranscriptSearch
 from vera.tui.transcript.pager import TOP, Pager
 
 if TYPE_CHECKING:
+    from vera.agent.session import Session
     from vera.messages.tooling import WorkMode
     from vera.tui.chat.controller import ChatController
 
@@ -28,6 +29,13 @@ _MODES: dict["WorkMode", str] = {
     "edits": "Edits mode: changes inside the project go ahead without asking.",
     "plan": "Plan mode: Vera changes nothing, and answers with a plan.",
 }
+
+
+async def _show_protection(session: "Session") -> None:
+    """Whoever picks a mode should see whether a sandbox stands behind it."""
+    await session.runner.start()
+    session.runner.sandbox()  # says so if there is none
+    session.changed()
 
 
 class ChatKeys:
@@ -57,9 +65,8 @@ class ChatKeys:
     async def intercept(self, event: events.Key | events.Paste) -> bool:
         """Whether the chat took the key or paste, and so the composer should not."""
         key = event.key if isinstance(event, events.Key) else "paste"
-        if not self._composer.screen.is_active and isinstance(
-            event, events.Key
-        ):  # typed ahead, for the screen that a command opened
+        if not self._composer.screen.is_active and isinstance(event, events.Key):
+            # It was typed ahead, for the screen that a command opened.
             return self._composer.app.post_message(events.Key(key, event.character))
         if not self.mode and (self._prompt.offer(key, event.time) or self._plan.offer(key)):
             return True
@@ -92,9 +99,8 @@ class ChatKeys:
             "ctrl+c": self._back_out,
             "shift+tab": self._next_mode,
             "ctrl+f": self.search,
-            "ctrl+g": lambda: self._composer.app.call_later(
-                self._edit_outside
-            ),  # in the app's queue, so that an exit waits
+            # In the app's queue, so that an exit waits for it.
+            "ctrl+g": lambda: self._composer.app.call_later(self._edit_outside),
             "ctrl+o": self._transcript.unfold_all,
             "ctrl+t": self._full_screen,
             "pageup": lambda: pager.turn_page(-1),
@@ -178,7 +184,7 @@ class ChatKeys:
         else:
             modes = list(_MODES)
             session.set_mode(modes[(modes.index(session.mode) + 1) % len(modes)])
-            session.runner.sandbox()  # whoever picks a mode should see what protects it
+            self._composer.run_worker(_show_protection(session))
             self._activity.hint(_MODES[session.mode])
 
     async def _edit_outside(self) -> None:
@@ -209,7 +215,7 @@ class ChatKeys:
         self._composer.app.call_later(self._composer.app.push_screen(screen))
 
     def search(self, text: str = "") -> None:
-        self._read(lambda: Search(self._transcript, self._composer, text))
+        self._read(lambda: TranscriptSearch(self._transcript, self._composer, text))
 
     def _browse(self) -> None:
         self._read(lambda: Browse(self._transcript))
@@ -223,7 +229,7 @@ class ChatKeys:
             self.mode = begin()
 
     def ask_why_not(self) -> None:
-        self.mode = Refusal(self._prompt, self._composer)
+        self.mode = WhyNot(self._prompt, self._composer)
 
     def end_mode(self) -> None:
         if self.mode:

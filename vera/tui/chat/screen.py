@@ -91,9 +91,6 @@ class ChatScreen(Screen[None]):
         self._follow_theme(controller)
         self.keys.follow(controller)
         self.transcript.go_to(None)
-        self.stop_waiting()
-
-    def stop_waiting(self) -> None:
         self.opened.set()
 
     def _listen(self, event: "Event") -> None:

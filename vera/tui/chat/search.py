@@ -11,7 +11,7 @@ from vera.tui.transcript.pager import Pager
 from vera.tui.transcript.parts import Position
 
 
-class Search(KeyMode):
+class TranscriptSearch(KeyMode):
     guide = "Enter or ↑ older · ↓ newer · Esc closes"
 
     def __init__(self, pager: Pager, composer: Composer, text: str) -> None:

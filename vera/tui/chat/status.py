@@ -62,7 +62,7 @@ def _protection(session: Session) -> list[Content]:
 
 def _background(session: Session) -> list[Content]:
     is_summarizing = session.context.is_summarizing and session.activity != "compacting"
-    jobs = session.job_count
+    jobs = len(session.jobs.running)
     return [
         plain(plural(jobs, "job") if jobs else "", "$accent"),
         plain("summarizing" if is_summarizing else "", "$secondary"),
@@ -105,6 +105,5 @@ def progress(session: Session, feed: Feed) -> tuple[Content, Content]:
     elif isinstance(feed.wait, CallProgress):
         text = f"Preparing {one_line(feed.wait.name, 40)}, {feed.wait.characters:,} characters"
     spinner = _SPINNER[int(now / SPIN_SECONDS) % len(_SPINNER)]
-    return plain(f"{spinner} ", "$accent") + plain(text, style), plain(
-        f"{duration(now - session.busy_since)} · Esc stops", MUTED
-    )
+    elapsed = plain(f"{duration(now - session.busy_since)} · Esc stops", MUTED)
+    return plain(f"{spinner} ", "$accent") + plain(text, style), elapsed

@@ -40,7 +40,7 @@ class BaseScreen(Screen[Result | None]):
         super().__init__()
         self.trail = trail
         self._message = Paragraph("message")
-        self._edges = Drawn(self._draw_heading, "heading"), Drawn(self._draw_keys, "keys")
+        self._edges = Drawn(self._draw_heading, "heading"), Drawn(self.draw_keys, "keys")
 
     def body(self) -> ComposeResult:
         raise NotImplementedError
@@ -62,7 +62,7 @@ class BaseScreen(Screen[Result | None]):
         title = plain("".join(f"{step} › " for step in way), MUTED) + plain(here.replace("\n", " "), "bold $primary")
         return spread(title, self.aside(), width)
 
-    def _draw_keys(self, width: int) -> Content:
+    def draw_keys(self, width: int) -> Content:
         return Content("   ").join(plain(key) + plain(f" {does}", MUTED) for key, does in self.keys().items())
 
     def redraw_edges(self) -> None:

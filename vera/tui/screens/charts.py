@@ -32,6 +32,11 @@ def inks(*, colour: bool) -> dict[str, Ink]:
     return dict(zip(CATEGORIES, used, strict=True)) | {RESERVE: ("░", "$foreground 35%"), FREE: ("·", _TRACK)}
 
 
+def swatch(ink: Ink) -> Content:
+    character, style = ink
+    return plain("■" if character == "█" else character, style).pad_right(1)
+
+
 def _line(cells: Sequence[Ink]) -> Content:
     runs = groupby(cells, key=lambda ink: ink[1])
     return Content.assemble(*(("".join(character for character, _ in run), style) for style, run in runs))
@@ -88,8 +93,8 @@ def breakdown(report: Report, ink: dict[str, Ink], width: int) -> list[Content]:
         halves = max(round(2 * length * tokens / room), tokens > 0) if used and length else 0
         rows.append(
             Content.assemble(
-                ("■" if character == "█" else character, colour if tokens else FAINT),
-                (f" {name:<17}{tokens:>{digits},}", style),
+                swatch((character, colour if tokens else FAINT)),
+                (f"{name:<17}{tokens:>{digits},}", style),
                 cell("" if not tokens else "<1%" if share < 0.005 else f"{share:.0%}", 5, MUTED, "right"),
                 "  ",
                 ("━" * (halves // 2) + "╸" * (halves % 2), colour),

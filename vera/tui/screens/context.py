@@ -25,12 +25,12 @@ GAP = 3
 PANEL_HEIGHT = 10  # a line for each category
 
 
-class InstructionFile(Struct, frozen=True):
+class ListedFile(Struct, frozen=True):
     path: str
     tokens: int
 
 
-Listed = ItemSize | InstructionFile
+Listed = ItemSize | ListedFile
 
 
 def _shares(sizes: dict[str, int], prefix: str, others: str, most: int) -> list[tuple[str, int]]:
@@ -63,7 +63,7 @@ class ContextScreen(Picker[Listed, None]):
     def options(self, typed: str) -> Sequence[Listed]:
         self._report, self._spend = self.session.context.report(), self.session.spend()
         self._overview.refresh()
-        files = [InstructionFile(path, tokens) for path, tokens in self._report.instruction_files.items()]
+        files = [ListedFile(path, tokens) for path, tokens in self._report.instruction_files.items()]
         items = [item for item in self._report.largest if item.category != INSTRUCTIONS]
         listed: list[Listed] = [*items, *files]
         return sorted(listed, key=lambda option: -option.tokens)
@@ -106,16 +106,21 @@ class ContextScreen(Picker[Listed, None]):
         """The history, which gives up some of its lines to the instruction files and the MCP servers."""
         files, servers = self._report.instruction_files, self._report.servers
         most = 2 if files and servers else 3
-        shares = _shares(files, "", "{} more instruction files", most) + _shares(
-            servers, "MCP ", "MCP, {} others", most
-        )
-        notes = [spread(cell(name, width, MUTED).rstrip(), plain(f"{tokens:,}"), width) for name, tokens in shares]
+        shares = {
+            INSTRUCTIONS: _shares(files, "", "{} more instruction files", most),
+            "Tool results": _shares(servers, "MCP ", "MCP, {} others", most),
+        }
+        notes = [
+            spread(charts.swatch(self._ink[category]) + cell(name, width, MUTED).rstrip(), plain(f"{tokens:,}"), width)
+            for category, parts in shares.items()
+            for name, tokens in parts
+        ]
         chart = charts.history(self._report, width, PANEL_HEIGHT - 1 - len(notes))
         return [plain("Over time", "bold"), *chart, *notes]
 
     def draw(self, option: Listed, width: int) -> Content:
         size = cell(f"{option.tokens:,}", len(f"{self.shown[0].tokens:,}"), align="right").pad_right(2)
-        if isinstance(option, InstructionFile):
+        if isinstance(option, ListedFile):
             return spread(size + cell(option.path, width).rstrip(), plain(INSTRUCTIONS, MUTED), width)
         state = plain("pinned  ", "$warning") if option.pinned else plain("trimmed  " if option.trimmed else "", MUTED)
         turn = cell(f"turn {option.turn}" if option.turn else "", 9, MUTED)
@@ -130,21 +135,21 @@ class ContextScreen(Picker[Listed, None]):
     def keys(self) -> dict[str, str]:
         if not self.shown:
             return {"Esc": "close"}
-        if isinstance(option := self.shown[self.rows.cursor], InstructionFile):
+        if isinstance(option := self.shown[self.rows.cursor], ListedFile):
             return {"↑↓": "move", "Enter": "view", "Esc": "close"}
         pin = "unpin" if option.pinned else "pin"
         return {"↑↓": "move", "Enter": "view", "p": pin, "t": "trim", "Esc": "close"}
 
     async def choose(self, option: Listed) -> None:
         context = self.session.context
-        if isinstance(option, InstructionFile):
+        if isinstance(option, ListedFile):
             texts = {**context.preamble.files, **context.folder_instructions}
             await self.app.push_screen(PageScreen(option.path, texts[option.path]))
         else:
             await self.app.push_screen(PageScreen(option.label, context.text_of(option.id)))
 
     async def _highlighted_item(self) -> ItemSize | None:
-        if isinstance(option := await self.highlighted(), InstructionFile):
+        if isinstance(option := await self.highlighted(), ListedFile):
             self.say("Instructions are always sent whole. Edit the file to change them.")
             return None
         return option

@@ -8,17 +8,18 @@ from textual.content import Content
 from vera.agent.session import Session
 from vera.checkpoints.review import FileDiff
 from vera.commands.diff import Review, note, review
+from vera.text import visible
 from vera.tui.screens.base import bind
-from vera.tui.screens.page import Reader
+from vera.tui.screens.page import ReadingScreen
 from vera.tui.text import MUTED, plain
-from vera.tui.transcript.blocks import Block, Fixed
+from vera.tui.transcript.blocks import Fixed, TranscriptBlock
 from vera.tui.transcript.diffs import diff_parts
 from vera.tui.transcript.parts import Heading, Part, Position, Words, words
 
 _MARKS = {"new": ("+", "success"), "deleted": ("-", "error"), "changed": ("•", "accent")}
 
 
-class _File(Block):
+class _File(TranscriptBlock):
     """Its lines are parsed only once it is scrolled to."""
 
     def __init__(self, name: str, file: FileDiff) -> None:
@@ -27,11 +28,11 @@ class _File(Block):
 
     def make(self, unfolded: bool) -> list[Part]:
         file = self._file
-        heading = Heading(*_MARKS[file.status], self._name, note=note(file))
+        heading = Words(f"{visible(self._name)}  {note(file)}", "band bold", *_MARKS[file.status])
         return [heading, *diff_parts(self._name, file.hunks), *(words(file.remark, "muted") if file.remark else ())]
 
 
-class DiffScreen(Reader):
+class DiffScreen(ReadingScreen):
     BINDINGS: ClassVar[list[BindingType]] = [
         bind("tab", "other_scope"),
         bind("right", "next_file"),
@@ -64,7 +65,7 @@ class DiffScreen(Reader):
 
     def keys(self) -> dict[str, str]:
         other = "this turn" if self._review and self._review.is_whole else "whole conversation"
-        return {"↑↓ PgUp PgDn": "scroll", "←→": "file", "Tab": other, "Esc": "close"}
+        return {"↑↓ PgDn": "scroll", "←→": "file", "Tab": other, "Esc": "close"}
 
     def action_other_scope(self) -> None:
         if self._review:

@@ -26,7 +26,7 @@ class JobsScreen(Picker[Job, None]):
         self.set_interval(1, self.reload)
 
     def options(self, typed: str) -> Sequence[Job]:
-        return self.session.runner.jobs.all[::-1]
+        return self.session.jobs.all[::-1]
 
     def draw(self, option: Job, width: int) -> Content:
         return Content.assemble(
@@ -66,7 +66,7 @@ class JobsScreen(Picker[Job, None]):
     async def action_stop(self) -> None:
         if (job := await self.highlighted()) and not job.status:
             self.say("")
-            await self.session.runner.jobs.stop(job, STOPPED_BY_USER)
+            await self.session.jobs.stop(job, STOPPED_BY_USER)
 
     async def action_open(self) -> None:
         if not (job := await self.highlighted()) or "o" not in self.keys():

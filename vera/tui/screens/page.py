@@ -5,15 +5,22 @@ from typing import ClassVar
 
 from textual.app import ComposeResult
 from textual.binding import BindingType
+from textual.content import Content
 
 from vera.tui.screens.base import BaseScreen, bind
-from vera.tui.transcript.blocks import Block, Fixed
+from vera.tui.text import plain, spread
+from vera.tui.transcript.blocks import Fixed, TranscriptBlock
 from vera.tui.transcript.pager import TOP, Pager
 from vera.tui.transcript.parts import Part, words
 
 
-class Reader(BaseScreen[None]):
-    DEFAULT_CSS = "Reader > Pager { height: 1fr; max-width: 100%; }"
+class ReadingScreen(BaseScreen[None]):
+    DEFAULT_CSS = """
+    ReadingScreen { padding: 1 0 0 1; }
+    ReadingScreen > #heading { padding: 0 2 0 1; max-width: 100%; }
+    ReadingScreen > #keys { padding: 1 2 0 1; max-width: 100%; }
+    ReadingScreen > Pager { height: 1fr; max-width: 100%; }
+    """
     BINDINGS: ClassVar[list[BindingType]] = [
         bind("up", "move(-1)"),
         bind("down", "move(1)"),
@@ -27,7 +34,7 @@ class Reader(BaseScreen[None]):
         super().__init__(*trail)
         self._pager = Pager()
 
-    def read(self, *blocks: Block) -> None:
+    def read(self, *blocks: TranscriptBlock) -> None:
         blocks[0].spaced = False
         self._pager.blocks = list(blocks)
         self.action_top()
@@ -37,6 +44,12 @@ class Reader(BaseScreen[None]):
 
     def keys(self) -> dict[str, str]:
         return {"↑↓ PgUp PgDn": "scroll", "Esc": "close"}
+
+    def draw_keys(self, width: int) -> Content:
+        return spread(super().draw_keys(width), plain("" if self._pager.at_end else "↓ more", "$accent"), width)
+
+    def on_pager_moved(self) -> None:
+        self.redraw_edges()
 
     def action_move(self, lines: int) -> None:
         self._pager.move(lines)
@@ -51,13 +64,13 @@ class Reader(BaseScreen[None]):
         self._pager.go_to(None)
 
 
-class PageScreen(Reader):
+class PageScreen(ReadingScreen):
     def __init__(self, title: str, text: str) -> None:
         super().__init__(title)
         self.read(Fixed(*words(text)))
 
 
-class FullScreen(Reader):
+class FullScreen(ReadingScreen):
     """Something from the chat, with all the room there is. A question can be answered from here."""
 
     BINDINGS: ClassVar[list[BindingType]] = [

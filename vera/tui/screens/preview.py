@@ -9,17 +9,17 @@ from vera.commands.outcomes import Preview
 from vera.text import clean
 from vera.tui.screens.base import bind
 from vera.tui.screens.editor import EditorScreen
-from vera.tui.screens.page import Reader
+from vera.tui.screens.page import ReadingScreen
 from vera.tui.text import MUTED, plain
-from vera.tui.transcript.blocks import Block, Fixed, Markdown
+from vera.tui.transcript.blocks import Fixed, Markdown, TranscriptBlock
 from vera.tui.transcript.parts import Words, words
 
 
-def _section(title: str, lines: list[str], mark: str, style: str) -> Block:
+def _section(title: str, lines: list[str], mark: str, style: str) -> TranscriptBlock:
     return Fixed(Words(title, "heading"), *(Words(line, "", mark, style, 2) for line in lines or ["nothing"]))
 
 
-class PreviewScreen(Reader):
+class PreviewScreen(ReadingScreen):
     BINDINGS: ClassVar[list[BindingType]] = [bind("1", "apply"), bind("e", "edit")]
 
     def __init__(self, preview: Preview) -> None:

@@ -22,7 +22,7 @@ _LINE_LENGTH = 160  # what a folded view allows for each of its lines
 _LEVELS = {"info": ("•", ""), "warning": ("!", "warning"), "error": ("✗", "error")}
 
 
-class Block:
+class TranscriptBlock:
     is_step = False  # steps that follow each other have no blank line between them
     folds = False
     has_diff = False
@@ -67,7 +67,7 @@ def _tail(text: str) -> Words:
     return Words("\n".join(line if len(line) <= _LINE_LENGTH else line[:_LINE_LENGTH] + "…" for line in lines), "muted")
 
 
-class Fixed(Block):
+class Fixed(TranscriptBlock):
     def __init__(self, *parts: Part) -> None:
         super().__init__("\n".join(part.text for part in parts))
         self._parts = parts
@@ -76,19 +76,19 @@ class Fixed(Block):
         return list(self._parts)
 
 
-def notice(text: str, level: str = "info") -> Block:
+def notice(text: str, level: str = "info") -> TranscriptBlock:
     mark, style = _LEVELS[level]
     return Fixed(*words(text, style, mark, style or "accent"))
 
 
-def aside(text: str) -> Block:
+def aside(text: str) -> TranscriptBlock:
     """A quiet line among the steps."""
     block = Fixed(Words(text, "muted", "+", "muted"))
     block.is_step = True
     return block
 
 
-class UserMessage(Block):
+class SentMessage(TranscriptBlock):
     """What the user sent, with its files and images, or a `!command` with its output."""
 
     def __init__(self, entry: "UserEntry") -> None:
@@ -99,7 +99,7 @@ class UserMessage(Block):
     def make(self, unfolded: bool) -> list[Part]:
         entry = self._entry
         text, more = (entry.text, []) if unfolded else _head(entry.text, MESSAGE_LINES)
-        parts = words(text, "user", "›", "primary") + more
+        parts = words(text, "band", "›", "primary") + more
         for attachment in entry.attachments:
             body = attachment.text.rstrip()
             if entry.origin != "shell":
@@ -113,7 +113,7 @@ class UserMessage(Block):
         return parts + [Heading("+", "muted", "", "image", f"{image.width}×{image.height}") for image in entry.images]
 
 
-class Markdown(Block):
+class Markdown(TranscriptBlock):
     """Markdown that may still be arriving."""
 
     def __init__(self, text: str = "") -> None:
@@ -128,7 +128,7 @@ class Markdown(Block):
         return self._splitter.parts()
 
 
-class Reasoning(Block):
+class Reasoning(TranscriptBlock):
     is_step = folds = True
 
     def make(self, unfolded: bool) -> list[Part]:
@@ -137,7 +137,7 @@ class Reasoning(Block):
         return [heading, *words(self.text.strip(), "aside")] if unfolded else [heading]
 
 
-class Result(Block):
+class Result(TranscriptBlock):
     is_step = folds = True
 
     def __init__(self, entry: "ResultEntry", folder: Path) -> None:
@@ -213,7 +213,7 @@ class Result(Block):
         return ", ".join(filter(None, (size, "capped" if entry.saved else "")))
 
 
-class Running(Block):
+class Running(TranscriptBlock):
     """A call in progress, with the end of its output or its subagent's latest steps."""
 
     is_step = folds = True
@@ -233,7 +233,7 @@ class Running(Block):
         return [heading, Words(self.text.rstrip(), "muted") if unfolded else _tail(self.text)]
 
 
-class Receipt(Block):
+class Receipt(TranscriptBlock):
     """A trim, summary or restore in one line; it opens to show what the model now sees."""
 
     folds = True

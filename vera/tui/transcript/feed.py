@@ -21,14 +21,14 @@ from vera.messages.events import SHELL_CALL_ID, Appended, Changed, Event, Notice
 from vera.messages.wording import turn_line
 from vera.text import one_line
 from vera.tui.transcript.blocks import (
-    Block,
     Fixed,
     Markdown,
     Reasoning,
     Receipt,
     Result,
     Running,
-    UserMessage,
+    SentMessage,
+    TranscriptBlock,
     aside,
     notice,
 )
@@ -43,8 +43,8 @@ class Feed:
 
     def __init__(self, session: Session) -> None:
         self._session = session
-        self.blocks: list[Block] = []
-        self._card: Block | None = None  # stands at the end while there is no model
+        self.blocks: list[TranscriptBlock] = []
+        self._card: TranscriptBlock | None = None  # stands at the end while there is no model
         self.wait: Retrying | CallProgress | None = None
         self.retry_at = 0.0
         self._settled = 0
@@ -86,7 +86,7 @@ class Feed:
             case Reloaded():
                 self._load()
 
-    def show_card(self, card: Block) -> None:
+    def show_card(self, card: TranscriptBlock) -> None:
         self._card = card
 
     def _drop_stream(self) -> None:
@@ -101,7 +101,7 @@ class Feed:
             case UserEntry():
                 if entry.origin == "shell":
                     self._running.pop(SHELL_CALL_ID, None)
-                self.add(UserMessage(entry))
+                self.add(SentMessage(entry))
             case AssistantEntry():
                 if entry.reasoning.strip():
                     self.add(reasoning := Reasoning(entry.reasoning))
@@ -126,12 +126,12 @@ class Feed:
             case NoticeEntry():
                 self.add(notice(entry.text, entry.level))
 
-    def add(self, block: Block) -> None:
+    def add(self, block: TranscriptBlock) -> None:
         del self.blocks[self._settled :]
         self._append(block)
         self._settled += 1
 
-    def _append(self, block: Block) -> None:
+    def _append(self, block: TranscriptBlock) -> None:
         block.spaced = not (block.is_step and self.blocks and self.blocks[-1].is_step)
         self.blocks.append(block)
 

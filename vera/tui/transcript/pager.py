@@ -13,7 +13,7 @@ from textual.strip import Strip
 from textual.widget import Widget
 
 from vera.tui.theme import PALETTES
-from vera.tui.transcript.blocks import Block
+from vera.tui.transcript.blocks import TranscriptBlock
 from vera.tui.transcript.painter import Painter, marked
 from vera.tui.transcript.parts import Part, Position
 from vera.tui.transcript.selection import Cell, Selection
@@ -39,7 +39,7 @@ class Pager(Widget):
 
     def __init__(self, id: str | None = None) -> None:
         super().__init__(id=id)
-        self.blocks: list[Block] = []
+        self.blocks: list[TranscriptBlock] = []
         self.all_unfolded = False
         self.sought: re.Pattern[str] | None = None
         self.found: Position | None = None

@@ -78,12 +78,12 @@ def _words(part: Words, room: int) -> list[Styled]:
     pieces = (piece for text in texts for piece in wrap([(text, part.style)], room, keep_indentation=True))
     mark = (part.mark.ljust(GUTTER), part.mark_style)
     lines: list[Styled] = [[_NO_MARK if n else mark, *piece] for n, piece in enumerate(pieces)]
-    return [_on_band(line, GUTTER + room) for line in lines] if part.style == "user" else lines
+    return [_on_band(line, GUTTER + room) for line in lines] if "band" in part.style.split() else lines
 
 
 def _on_band(line: Styled, width: int) -> Styled:
-    """The background of the user's own words runs to the right margin."""
-    return [(text, f"user {style}") for text, style in (*line, (" " * (width - width_of(line)), ""))]
+    """A band's background runs to the right margin."""
+    return [(text, f"band {style}") for text, style in (*line, (" " * (width - width_of(line)), ""))]
 
 
 def _heading(part: Heading, room: int) -> list[Span]:

@@ -7,20 +7,20 @@ from vera import __version__
 from vera.config.units import round_size
 from vera.providers.discovery import Offer
 from vera.tui.text import short_path
-from vera.tui.transcript.blocks import Block, Fixed
+from vera.tui.transcript.blocks import Fixed, TranscriptBlock
 from vera.tui.transcript.parts import GAP, Heading, Part, Words
 
 OFFERS_SHOWN = 4
 
 
-def greeting(folder: Path) -> Block:
+def greeting(folder: Path) -> TranscriptBlock:
     return Fixed(
         Heading("◆", "primary", "Vera", short_path(folder), __version__),
         Words("/ commands · @ files · ! shell · Tab opens results · /help for keys", "muted"),
     )
 
 
-def no_model_card(offers: Sequence[Offer], *, searching: bool) -> Block:
+def no_model_card(offers: Sequence[Offer], *, searching: bool) -> TranscriptBlock:
     found: list[Part] = [
         Heading("·", "muted", "", offer.ref, f"{round_size(offer.window)} window" if offer.window else "")
         for offer in offers[:OFFERS_SHOWN]

@@ -70,7 +70,7 @@ class WhatIf:
             return cell("would not have fitted", WIDTH, "$warning", "right")
         present = self._scores.get(row.policy)
         texts = (
-            _cost(score, present, is_present=policy == row.policy),
+            _cost(score, present),
             (f"{score.summaries:,}", ""),
             (f"{score.lost:,}", _verdict(score.lost - present.lost) if present else ""),
         )
@@ -89,13 +89,11 @@ class WhatIf:
         )
 
 
-def _cost(score: Score, present: Score | None, *, is_present: bool) -> tuple[str, str]:
-    if is_present:
-        return "as now", ""
+def _cost(score: Score, present: Score | None) -> tuple[str, str]:
     if present is None:
         return "–", MUTED
     change = round(100 * (score.cost / present.cost - 1))
-    return (f"{change:+}%".replace("-", "−") if change else "same"), _verdict(change)
+    return (f"{change:+}%".replace("-", "−") if change else "as now"), _verdict(change)
 
 
 def _verdict(change: int) -> str:

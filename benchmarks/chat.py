@@ -2,8 +2,10 @@
 
 import os
 import re
+import subprocess
 import termios
 import time
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from statistics import median
@@ -44,8 +46,8 @@ def repeated(template: str) -> str:
     return "".join(template.format(n=n) for n in range(REPLY_CHARACTERS // len(template)))
 
 
-def cpu_seconds(terminal: Terminal) -> float:
-    fields = Path(f"/proc/{terminal.process.pid}/stat").read_text().rpartition(")")[2].split()
+def cpu_seconds(process: subprocess.Popen) -> float:
+    fields = Path(f"/proc/{process.pid}/stat").read_text().rpartition(")")[2].split()
     return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
 
@@ -80,9 +82,9 @@ def launch(root: Path) -> Figures:
         yield "launch to key echo", median(times[1:]), "s"
         with Terminal(root / "home", root, server.config) as terminal:
             terminal.rest(2)
-            before = cpu_seconds(terminal)
+            before = cpu_seconds(terminal.process)
             terminal.rest(5)
-            yield "idle CPU", 100 * (cpu_seconds(terminal) - before) / 5, "%"
+            yield "idle CPU", 100 * (cpu_seconds(terminal.process) - before) / 5, "%"
             yield "idle memory", megabytes(terminal), "MB"
 
 
@@ -92,10 +94,10 @@ def streams(root: Path) -> Figures:
         reply = Canned(text + "Finis", piece=16, pause=0.002)
         with StrictServer([reply]) as server, Terminal(root / "home", root, server.config) as terminal:
             terminal.rest(2)
-            before = cpu_seconds(terminal)
+            before = cpu_seconds(terminal.process)
             terminal.type("go\r")
             yield f"{name}, key echo", echo_until(terminal, "Finis"), "ms"
-            yield f"{name}, CPU", cpu_seconds(terminal) - before, "s"
+            yield f"{name}, CPU", cpu_seconds(terminal.process) - before, "s"
 
 
 def paced(terminal: Terminal, act: Callable[[int], float]) -> float:
@@ -114,15 +116,20 @@ def resize(terminal: Terminal, columns: int) -> float:
     return time.monotonic() - start
 
 
+def stored_conversation(home: Path, folder: Path, messages: int) -> str:
+    conversation = ConversationStore(Paths.under(home).conversations, folder).start()
+    for n in range(messages // 2):
+        conversation.append(UserEntry(text=f"Describe step {n}.", tokens=6))
+        conversation.append(AssistantEntry(text=SECTION.format(n=n), tokens=140))
+    conversation.close()
+    return conversation.id
+
+
 def scale(root: Path) -> Figures:
     """An empty conversation has nothing to scroll or reflow, so one of 40 messages stands beside it."""
     for messages in (0, 40, 10_000):
         home = root / f"home-{messages}"
-        conversation = ConversationStore(Paths.under(home).conversations, root).start()
-        for n in range(messages // 2):
-            conversation.append(UserEntry(text=f"Describe step {n}.", tokens=6))
-            conversation.append(AssistantEntry(text=SECTION.format(n=n), tokens=140))
-        conversation.close()
+        stored_conversation(home, root, messages)
         flags, name = ["--continue"] if messages else [], f"{messages:,} messages"
         with StrictServer(window=2**20) as server, Terminal(home, root, server.config, *flags) as terminal:
             yield f"{name}, launch to key echo", first_echo(terminal), "s"
@@ -136,11 +143,36 @@ def scale(root: Path) -> Figures:
             yield f"{name}, memory", megabytes(terminal), "MB"
 
 
-def completion(root: Path) -> Figures:
+def fill(root: Path) -> None:
+    """50,000 files."""
     for folder in range(500):
         (place := root / f"package_{folder // 20}" / f"part_{folder}").mkdir(parents=True)
         for n in range(100):
             (place / f"module_{folder}_{n}.py").touch()
+
+
+def repository(root: Path) -> Figures:
+    """The two folders take turns, so that a change in the machine's load falls on both."""
+    folders = {"empty folder": root / "empty", "200 skills in 50,000 files": (large := root / "large")}
+    (root / "empty").mkdir()
+    fill(large)
+    for n in range(200):
+        (skill := large / f".agents/skills/skill-{n}").mkdir(parents=True)
+        (skill / "SKILL.md").write_text(f"---\ndescription: Use it to check the rows of stage {n}.\n---\n{PROSE}")
+    subprocess.run("git init -q && git add -A", shell=True, cwd=large, check=True)
+    times = defaultdict(list)
+    with StrictServer(lambda _: "Finis") as server:
+        for name, folder in [*folders.items()] * 6:
+            with Terminal(root / "home", folder, server.config) as terminal:
+                times[f"{name}, launch to key echo"].append(first_echo(terminal))
+                terminal.type("\r", until="Finis")
+                times[f"{name}, launch to first answer"].append(time.monotonic() - terminal.started)
+    for name, seconds in times.items():
+        yield name, median(seconds[1:]), "s"
+
+
+def completion(root: Path) -> Figures:
+    fill(root)
     start = time.monotonic()
     FileIndex.of(root)
     yield "50,000 files, listing in the background", 1000 * (time.monotonic() - start), "ms"
@@ -171,11 +203,15 @@ def paste(root: Path) -> Figures:
         yield "2 MB paste", terminal.type(f"\x1b[200~{text}\x1b[201~", until="Pasted"), "s"
 
 
-def main() -> None:
-    for measure in (launch, streams, scale, completion, flood, paste):
+def report(*measures: Callable[[Path], Figures]) -> None:
+    for measure in measures:
         with TemporaryDirectory() as root:
             for name, value, unit in measure(Path(root).resolve()):
                 print(f"{name}: {value:.{2 if value < 10 else 0}f} {unit}", flush=True)
+
+
+def main() -> None:
+    report(launch, repository, streams, scale, completion, flood, paste)
 
 
 if __name__ == "__main__":

@@ -19,6 +19,8 @@ CALL = '{"name": "read", "arguments": {"path": "a.py"}}'
         (f"<think>{SUMMARY}</think>", "empty"),
         (f"Sure, I'll carry on with the work. {LONG}", "went on with the conversation"),
         (f"Next, let me run the tests. {LONG}", "went on with the conversation"),
+        ("Sure, I'll carry on with the fix:\n```python\n# parse\n# the header\n```", "went on with the conversation"),
+        ("Sure, I'll carry on.\n\n## Next step\nRun the tests.", "went on with the conversation"),
         ("The work is going well, and the tests of the parser pass now.", "too short"),
     ],
 )
@@ -34,6 +36,7 @@ def test_a_reply_that_is_no_summary_is_refused(text, reason):
         f"Sure, here it is.\n{SUMMARY}",
         "**Context:** a parser.\n**Decisions:** none.",
         "## Kontext\nEin Parser.\n## Entscheidungen\nKeine.",
+        f"## Context\nThe fixture is {CALL}\n```\n<tool_call>\n```\n## Decisions\nKeep it.",
         f"The user is fixing a parser. {LONG}",
         f"{SUMMARY}\nThe parser now takes `<tool_call>` and `</think>` as text.",
     ],

@@ -46,6 +46,14 @@ NOTES = {
         turn().call({}, f"{FILLER}\nFAILED t.py::a\nFAILED t.py::b\n==== 2 failed ====", effect="ran", is_error=True),
         "failed then: t.py::a, t.py::b; recall id=3]",
     ),
+    "a log that only mentions errors": (
+        turn().call({}, f"ERROR: disk slow\n● a.service\n{FILLER}", effect="ran"),
+        "; ok;",
+    ),
+    "tests that failed behind a pipe": (
+        turn().call({}, f"{FILLER}\nFAILED t.py::a", effect="ran"),
+        "failed then: t.py::a;",
+    ),
     "another failure": (
         turn().call({}, f"a.c:3:1: error: no such type\n{FILLER}", effect="ran", is_error=True),
         "failed then: a.c:3:1: error: no such type; recall id=3]",

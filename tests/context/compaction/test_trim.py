@@ -2,11 +2,12 @@ import random
 
 import pytest
 
-from tests.context.kit import Log
+from tests.context.kit import Log, labelled
 from vera.context.compaction.ranking import Tier, TrimRanking
 from vera.context.compaction.trim import Trimmer, fold_all_steps
 from vera.context.items import total
-from vera.messages.entries import PinEntry
+from vera.messages.entries import Attachment, ChangeEntry, PinEntry, UserEntry
+from vera.messages.tooling import FileChange
 
 
 def trimmed(log, budget, **options):
@@ -21,6 +22,7 @@ def finished():
     return turn().read("a", "a").edit("a", "edit").read("b", "b").run("log").answer().ask()
 
 
+FAILED = {"effect": "ran", "subject": "pytest", "is_error": True}
 RANKING = {
     "all that fits stays": (finished().read("c", "c"), 9000, "a edit b log c"),
     "finished output goes first": (finished().read("c", "c"), 3500, "a edit b c"),
@@ -68,6 +70,39 @@ RANKING = {
     ),
     "but not one in hand, which nothing replaces": (turn().read("a", "a").run("fmt", changing=["a"]), 9000, "a fmt"),
     "until it is read again": (turn().read("a", "a").run("fmt", changing=["a"]).read("a", "a2"), 9000, "fmt a2"),
+    "so does a subagent": (
+        turn()
+        .read("a", "a")
+        .add(ChangeEntry(subject="a", changes=(FileChange("/work/a", "x", "y"),)))
+        .idle(9)
+        .read("a", "part", span=(1, 5)),
+        9000,
+        "part",
+    ),
+    "a whole copy replaces an attached one": (
+        Log()
+        .add(UserEntry(text="@a", attachments=(Attachment("a", labelled("old", 500)),)))
+        .edit("a", "new", whole=True)
+        .answer()
+        .ask(),
+        9000,
+        "new",
+    ),
+    "small edits stay beside the copy that they change": (
+        turn().read("a", "a").edit("a", "e1", 10).edit("a", "e2", 10).edit("a", "e3", 10).run("x").answer().ask(),
+        1500,
+        "a e1 e2 e3",
+    ),
+    "a search with no hits does not displace a failing test": (
+        turn().call({}, labelled("test", 500) + "\nFAILED t.py::a", **FAILED).run("grep", 10, is_error=True).idle(9),
+        0,
+        "test grep",
+    ),
+    "nor does a run that timed out replace it": (
+        turn().call({}, labelled("test", 500) + "\nFAILED t.py::a", **FAILED).call({}, "[timed out]", **FAILED),
+        9000,
+        "test",
+    ),
     "no copy outlasts a later change to it": (turn().read("a", "a", 200).edit("a", "big", 900).idle(9), 500, ""),
     "three turns old goes whatever the budget": (finished().answer().ask().answer().ask(), 9000, ""),
     "unless the file is still being changed": (

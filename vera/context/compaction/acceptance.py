@@ -6,10 +6,11 @@ from vera.errors import ModelError
 from vera.messages.chat import Reply
 
 SECTIONS = ("Context", "Decisions", "Files modified", "Tools used", "Open questions / TODO")
-# One of the sections in any dress, or any Markdown heading, since a model may translate them.
-_HEADING = re.compile(
-    rf"^[ \t\d.*_-]*(?:{'|'.join(SECTIONS)}|Open questions)[*_ \t]*(?::|$)|^#{{1,4}} \S", re.IGNORECASE | re.MULTILINE
+_SECTION = re.compile(
+    rf"^[ \t\d.*_#-]*(?:{'|'.join(SECTIONS)}|Open questions)[*_ \t]*(?::|$)", re.IGNORECASE | re.MULTILINE
 )
+_HEADING = re.compile(r"^#{1,4} \S", re.MULTILINE)
+_FENCED = re.compile(r"```.*?(?:```|\Z)", re.DOTALL)
 _CALL = re.compile(
     r"<tool_call>|<function[=_ ]|<invoke |<\|(?:tool_call|python_tag)|<｜tool▁call|\[TOOL_CALLS\]|\*\*\* Begin Patch"
     r'|\{\s*"name"\s*:\s*"[^"]+",\s*"(?:arguments|parameters)"'
@@ -26,7 +27,7 @@ _SHORTEST_WITH_HEADINGS, _SHORTEST_WITHOUT = 20, 120  # characters
 def summary_in(reply: Reply) -> str:
     """The summary, or ModelError with the reason why there is none."""
     text = _without_reasoning(reply.text).strip()
-    if reply.calls or _CALL.search(_QUOTED.sub("", text)):
+    if reply.calls or _holds_a_call(text):
         raise ModelError("the model called a tool instead of writing a summary")
     if reply.finish != "stop":
         raise ModelError("the summary was cut off" if reply.finish == "length" else "the model refused")
@@ -34,7 +35,7 @@ def summary_in(reply: Reply) -> str:
         raise ModelError("the model's reply ended in the middle of its reasoning")
     if not text:
         raise ModelError("the model's reply was empty")
-    has_headings = bool(_HEADING.search(text))
+    has_headings = _has_headings(text)
     if not has_headings and _CHAT.match(text):
         raise ModelError("the model went on with the conversation instead of writing a summary")
     if len(text) < (_SHORTEST_WITH_HEADINGS if has_headings else _SHORTEST_WITHOUT):
@@ -42,8 +43,23 @@ def summary_in(reply: Reply) -> str:
     return text
 
 
+def _has_headings(text: str) -> bool:
+    """One of the sections in any dress, or several Markdown headings, since a model may translate them."""
+    prose = _FENCED.sub("", text)
+    return bool(_SECTION.search(prose)) or len(_HEADING.findall(prose)) > 1
+
+
+def _holds_a_call(text: str) -> bool:
+    """A summary may tell of a call, as in work on a parser of them, but does not end in one."""
+    if _has_headings(text):
+        text = re.split(_SECTION, text)[-1]
+        if not text.rstrip("`\n ").endswith(("}", "]", ">", "End Patch")):
+            return False
+    return bool(_CALL.search(_QUOTED.sub("", text)))
+
+
 def _without_reasoning(text: str) -> str:
     """Some chat templates open the reasoning themselves, so that only its end is in the reply."""
     before, end, after = text.partition("</think>")
-    is_quoted = before.endswith("`") or (not before.lstrip().startswith("<think>") and not _HEADING.search(after))
-    return after if end and not (is_quoted and _HEADING.search(before)) else text
+    is_quoted = before.endswith("`") or (not before.lstrip().startswith("<think>") and not _has_headings(after))
+    return after if end and not (is_quoted and _has_headings(before)) else text

@@ -34,7 +34,7 @@ def _listed(words: Sequence[str], room: int = GIST) -> str:
 
 def _failure(result: ResultEntry) -> str:
     # A pipe can hide a failing exit status, so tests are looked for whatever it was.
-    if result.effect == "ran" and (tests := failed_tests(result.text)):
+    if result.effect == "ran" and (tests := failed_tests(result.text, has_failed=result.is_error)):
         return f"failed then: {_listed(tests)}"
     if not result.is_error:
         return ""

@@ -112,7 +112,8 @@ class Trimmer:
         """Leave at most `budget` whole, apart from what is spared or untouchable."""
         staying, is_over_budget = self._staying(budget, spare_work_in_hand)
         kept = {candidate.item.id for candidate in staying}
-        runs = list(self._spent_runs(kept, 1 if is_over_budget else self._snapshot.policy.stub_after_turns))
+        unfolded = kept.union(self._ranking.changes_to(kept))
+        runs = list(self._spent_runs(unfolded, 1 if is_over_budget else self._snapshot.policy.stub_after_turns))
         settled = kept | {item.id for run in runs for item in run}
         going = [candidate for tier in self._tiers.values() for candidate in tier if candidate.item.id not in settled]
         folded = sum(self._savings.of_fold(run, self._snapshot.folder) for run in runs)

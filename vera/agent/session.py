@@ -114,10 +114,6 @@ class Session:
         return self.runner.jobs
 
     @property
-    def job_count(self) -> int:
-        return len(self.jobs.running)
-
-    @property
     def is_sandboxed(self) -> bool | None:
         """None until a command has needed to know."""
         return self.runner.is_sandboxed

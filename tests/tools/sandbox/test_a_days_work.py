@@ -96,11 +96,11 @@ async def test_the_model_hears_of_a_job_that_the_user_stopped(serve, open_sessio
     server = serve([start, "Started.", "I see."])
     session = await open_session()
     assert listing(session) == "There are no background jobs."
-    assert await session.send("Start it.") and session.job_count == 1
+    assert await session.send("Start it.") and len(session.jobs.running) == 1
     job_id = re.fullmatch(r"(\d+)  running \d+ s  echo up; sleep 60", listing(session))[1]
     for wrong in ("/jobs stop 0", "/jobs stop", f"/jobs halt {job_id}"):
         with pytest.raises(UsageError):
             await run_command(session, wrong)
     await run_command(session, f"/jobs stop {job_id}")
-    assert session.job_count == 0 and await session.send("And now?")
+    assert len(session.jobs.running) == 0 and await session.send("And now?")
     assert any("stopped by the user" in message.text for message in server.requests[-1].messages)

@@ -16,4 +16,4 @@ async def test_a_job_is_counted_shown_opened_to_the_browser_and_stopped(launch, 
         await vera.sees(f"http://localhost:{port}")
         vera.press("s")
         await vera.sees("stopped by the user")
-        assert vera.session.job_count == 0
+        assert len(vera.session.jobs.running) == 0

@@ -1,5 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# Without cached bytecode, each of the many Vera processes that the tests start would compile it all again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: run test lint test-live stress bench
 
@@ -7,7 +9,7 @@ run: .venv/.run
 	@$(BIN)/vera $(ARGS)
 
 test: .venv/.dev
-	PATH="$$PATH:$(abspath $(BIN))" $(BIN)/pytest -q -n auto $(ARGS)
+	PATH="$$PATH:$(abspath $(BIN))" $(BIN)/pytest -q -n auto --dist worksteal $(ARGS)
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

@@ -40,7 +40,7 @@ def _steps(root, window, count):
         return Canned(calls=[("bash", {"command": f"cat out # {len(moments)}"})]) if len(moments) < count else "Done."
 
     with Timed(answer, window=window) as server:
-        _seconds(root, server, "-p", "go")
+        _seconds(root, server, "--max-steps", str(count + 1), "-p", "go")
     return [1000 * (arrived - replied) for (_, replied), (arrived, _) in pairwise(moments)]
 
 

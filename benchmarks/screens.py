@@ -27,7 +27,7 @@ SCREENS = {  # what is typed before the Enter that is timed, and a text near the
 }
 
 
-def store(store: ConversationStore, messages: int) -> None:
+def fill(store: ConversationStore, messages: int) -> None:
     """A conversation of turns that each hold a message, a call, its result and an answer."""
     conversation = store.start()
     for n in range(messages // 4):
@@ -49,7 +49,7 @@ def running(messages: int, conversations: int = 1) -> Iterator[Terminal]:
         root = Path(name).resolve()
         store = ConversationStore(Paths.under(root / "home").conversations, root)
         for _ in range(conversations):
-            store(store, messages)
+            fill(store, messages)
         flags = ["--continue"] * bool(messages)
         with Terminal(root / "home", root, server.config, *flags, setup=NO_LOCAL_SERVERS) as terminal:
             terminal.wait_for("test/mock")

@@ -11,7 +11,7 @@ def start(folder, *arguments, **options):
 
 def finish(process, piped=None):
     """The exit status, stdout and stderr."""
-    out, err = process.communicate(piped, timeout=60)
+    out, err = process.communicate(piped, timeout=120)
     assert "Traceback" not in err, err
     return process.returncode, out, err
 

@@ -51,11 +51,11 @@ def main():
         for label, reply in (("one turn", "Hello."), ("a 20,000-token reply", prose(20_000))):
             with StrictServer(lambda _, reply=reply: reply) as server:
                 print(f"{label}: {statistics.median(_seconds(root, server, '-p', 'hi') for _ in range(7)):.2f} s")
-        times = _steps(root, 32 * 1024, 5000)
-        print(f"tool step at 32k, steps 1 to 1,000: {statistics.median(times[:1000]):.1f} ms")
-        print(f"tool step at 32k, steps 4,001 to 5,000: {statistics.median(times[-1000:]):.1f} ms")
+        times = _steps(root, 32 * 1024, 2000)
+        print(f"tool step at 32k, steps 1 to 500: {statistics.median(times[:500]):.1f} ms")
+        print(f"tool step at 32k, steps 1,501 to 2,000: {statistics.median(times[-500:]):.1f} ms")
         with StrictServer(lambda _: "Hello.") as server:
-            print(f"one turn after those 10,000 messages: {_seconds(root, server, '-c', '-p', 'hi'):.2f} s")
+            print(f"one turn after those 4,000 messages: {_seconds(root, server, '-c', '-p', 'hi'):.2f} s")
         print(f"tool step at 128k: {statistics.median(_steps(root, 128 * 1024, 600)):.1f} ms")
 
 

@@ -13,7 +13,7 @@ from vera.agent.runtime import Runtime
 from vera.agent.spend import Spend
 from vera.errors import ModelError, StoreError, UsageError, VeraError
 from vera.messages.entries import NoticeEntry, TurnEndEntry, TurnOutcome
-from vera.messages.tooling import Prompt
+from vera.messages.tooling import Prompt, WorkMode
 from vera.text import encodable
 
 
@@ -26,6 +26,7 @@ class Turn:
         self._inbox = inbox
         self._queued = queued
         self._conversation = agent.conversation
+        self._told_mode: WorkMode | None = None
         self._started = time.monotonic()
         self._first_id = len(agent.conversation.entries) + 1
         self._spend = Spend(agent.conversation, self._first_id)
@@ -78,7 +79,10 @@ class Turn:
     def _tell_news(self) -> None:
         self._inbox.log_commands()
         news, self._inbox.news = self._inbox.news, []
-        reminder = mode_reminder(self._runtime.permissions.mode, self._conversation.live)
+        told, mode = self._told_mode, self._runtime.permissions.mode
+        self._told_mode = mode
+        # It reads the whole log, so not at every step. A summary may have taken the last word of plan mode.
+        reminder = mode_reminder(mode, self._conversation.live) if mode != told or mode == "plan" else None
         for text in filter(None, (reminder, *news, *self._runtime.runner.jobs.take_news())):
             self._agent.tell(text)
 

@@ -48,7 +48,7 @@ def family(*sessions: int) -> set[int]:
 
 
 def send(processes: Iterable[int], number: signal.Signals) -> None:
-    for process in processes:
+    for process in sorted(processes):  # a shell before its children, or it would report their deaths
         with suppress(OSError):
             os.kill(process, number)
 

@@ -63,7 +63,7 @@ class Log:
 
     def run(self, label, tokens=1000, *, command=None, changing=(), **result):
         command = command or f"make {label}"
-        changes = tuple(FileChange(f"/work/{path}", "before", "after") for path in changing)
+        changes = tuple(FileChange(f"/project/{path}", "before", "after") for path in changing)
         return self.call(
             {"line": command}, labelled(label, tokens), effect="ran", subject=command, changes=changes, **result
         )
@@ -76,7 +76,7 @@ class Log:
     def snapshot(self):
         view = Projection(self.live)
         pins = tuple(view.pins.values())
-        return Snapshot(view.items, self.live, pins, view.pinned, view.turn, self.policy, FIXED, 1.0, "/work")
+        return Snapshot(view.items, self.live, pins, view.pinned, view.turn, self.policy, FIXED, 1.0, "/project")
 
     def size(self):
         return FIXED + Projection(self.live).tokens

@@ -16,7 +16,7 @@ def ledger(log, space=1.0):
     return write_ledger(log.snapshot(), (), space)
 
 
-GONE = FileChange("/work/old.py", "before", None)
+GONE = FileChange("/project/old.py", "before", None)
 SAYS = {
     "an answered message": (turn().answer(), "#1 (handled): Fix it."),
     "a failed turn": (turn().run("x").fail(), "#1 (unfinished): Fix it."),

@@ -73,7 +73,7 @@ RANKING = {
     "so does a subagent": (
         turn()
         .read("a", "a")
-        .add(ChangeEntry(subject="a", changes=(FileChange("/work/a", "x", "y"),)))
+        .add(ChangeEntry(subject="a", changes=(FileChange("/project/a", "x", "y"),)))
         .idle(9)
         .read("a", "part", span=(1, 5)),
         9000,

@@ -23,7 +23,7 @@ async def test_a_plan_is_accepted_with_one_key(launch, keys):
         vera.press(*keys)
         await vera.sees("Renamed.", "edits mode")
         assert pins(vera) == [PLAN]
-        assert "1 Accept" not in vera.screen
+        await vera.stops_seeing("1 Accept")
 
 
 async def test_a_plan_can_be_edited_first(launch):

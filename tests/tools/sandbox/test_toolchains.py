@@ -53,7 +53,7 @@ async def test_pytest_in_a_venv_with_a_loopback_port(rig, monkeypatch):
 async def test_a_venvs_python_is_found_though_it_is_not_on_the_path(rig, monkeypatch):
     _venv(rig)
     monkeypatch.setenv("PATH", "/usr/bin:/bin")
-    assert await _passes(rig, ".venv/bin/python -c 'import sys; print(sys.version)'", "ask") == f"{sys.version}\n"
+    assert await _passes(rig, ".venv/bin/python -Sc 'import sys; print(sys.version)'", "ask") == f"{sys.version}\n"
 
 
 async def test_uv_run(rig, monkeypatch):

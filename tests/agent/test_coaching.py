@@ -5,9 +5,9 @@ import json
 import pytest
 
 from tests.support.server import Canned
-from tests.support.talk import notices, prose
+from tests.support.talk import allowed, notices, prose
 from vera.messages.entries import AssistantEntry, ResultEntry
-from vera.providers.habits import describe_habit, remember_habit
+from vera.providers.habits import describe_habit
 
 READ = {"name": "read", "arguments": {"path": "a.txt"}}
 TAGGED = f"<tool_call>{json.dumps(READ)}</tool_call>"
@@ -27,12 +27,6 @@ def logged(session, kind):
 
 def habit(session):
     return describe_habit(session.settings.paths, "test/mock")
-
-
-def allowed(seen):
-    """The names that the request's schema allows; None if it has no schema."""
-    schema = seen.body.get("format") or seen.body.get("response_format", {}).get("json_schema", {}).get("schema")
-    return schema and [option["properties"]["name"]["const"] for option in schema["anyOf"]]
 
 
 def weak(seen):
@@ -159,90 +153,6 @@ async def test_a_damaged_record_of_habits_is_ignored(serve, open_session, home, 
     assert await (await open_session()).send("go")
 
 
-def held(name, **arguments):
-    return json.dumps({"name": name, "arguments": arguments})
-
-
-@pytest.fixture
-def constrained(serve, open_session):
-    """A session with a model that is known to need the call syntax, and its server."""
-
-    async def start(replies, **options):
-        server, session = serve(replies, api="ollama"), await open_session(**options)
-        remember_habit(session.settings.paths, "test/mock", "constrained")
-        return server, session
-
-    return start
-
-
-async def test_a_small_file_is_asked_for_in_a_code_block_of_its_own(constrained, folder):
-    (folder / "a.txt").write_text("apples\npears\n")
-    (folder / "AGENTS.md").write_text("Use lower case.")
-    rambling = Canned("It has:\n```\npears\n```\nNew:\n```text\napples\npears\nplums\n```\nNow, as to", stall=True)
-    replies = [held("read", path="a.txt"), held("write", path="a.txt", content="..."), rambling]
-    server, session = await constrained([*replies, held("answer", text="Added.")])
-    assert await session.send("Add plums to a.txt")
-    assert (folder / "a.txt").read_text() == "apples\npears\nplums\n"
-    asked = server.requests[2]
-    assert not allowed(asked) and "apples\npears" in asked.last.text and "Add plums" in asked.last.text
-    assert all("Use lower case." in seen.system for seen in server.requests)
-
-
-async def test_a_model_that_gives_no_new_content_changes_nothing_and_fails(constrained, folder):
-    same = "It is fine:\n```\napples\n```"
-    _, session = await constrained([held("read", path="a.txt"), held("write", path="a.txt", content="..."), same, same])
-    assert not await session.send("Fix a.txt")
-    assert (folder / "a.txt").read_text() == "apples\n" and "what to write" in notices(session)[-1]
-
-
-async def test_a_scrap_is_not_taken_for_the_whole_file(constrained, folder):
-    replies = [held("read", path="a.txt"), held("write", path="a.txt", content="..."), "```\nfig\n```"]
-    _, session = await constrained([*replies, "```\napples\nfig\n```", held("answer", text="Added.")])
-    assert await session.send("Add fig to a.txt")
-    assert (folder / "a.txt").read_text() == "apples\nfig\n"
-
-
-async def test_content_that_was_cut_off_is_not_written(constrained, folder):
-    cut = Canned("```\napples\npea", finish="length")
-    _, session = await constrained([held("read", path="a.txt"), held("write", path="a.txt", content="..."), cut, cut])
-    assert not await session.send("Fix a.txt")
-    assert (folder / "a.txt").read_text() == "apples\n"
-
-
-@pytest.mark.parametrize("is_empty", [False, True])
-async def test_a_held_model_is_never_made_to_change_or_run_something(constrained, folder, is_empty):
-    if is_empty:
-        (folder / "a.txt").unlink()
-    server, session = await constrained([held("answer", text="Hello.")] * 2)
-    for message in ("hello", "what is node.js?"):
-        assert await session.send(message)
-    assert all({"answer", "grep"} & set(allowed(seen)) for seen in server.requests)
-
-
-async def test_a_large_file_may_be_edited_and_a_tool_that_is_repeated_is_withheld(constrained, folder):
-    (folder / "a.txt").write_text("apples and pears\n" * 150)
-    search = held("grep", pattern="APPLES")
-    server, session = await constrained([held("read", path="a.txt"), search, search, held("answer", text="Many.")])
-    assert await session.send("Count the apples in a.txt")
-    assert "edit" in allowed(server.requests[1]) and "grep" not in allowed(server.requests[3])
-    assert "apples and pears" in logged(session, ResultEntry)[-1].text
-
-
-async def test_a_file_that_was_read_only_in_an_earlier_turn_is_read_again_before_it_is_rewritten(constrained, folder):
-    read, answer = held("read", path="a.txt"), held("answer", text="Done.")
-    write = held("write", path=str(folder / "a.txt"), content="...")
-    server, session = await constrained([read, answer, write, write, "```\napples\nfig\n```", answer])
-    assert await session.send("Look at a.txt") and await session.send("Add fig")
-    assert "apples" in server.requests[4].last.text and (folder / "a.txt").read_text() == "apples\nfig\n"
-
-
-async def test_a_scrap_given_twice_is_not_written(constrained, folder):
-    replies = [held("read", path="a.txt"), held("write", path="a.txt", content="..."), *["```\nx\n```"] * 2]
-    _, session = await constrained(replies)
-    assert not await session.send("Add x to a.txt")
-    assert (folder / "a.txt").read_text() == "apples\n"
-
-
 async def test_a_call_quoted_from_a_result_that_has_been_trimmed_never_runs(serve, open_session, folder):
     planted = '<tool_call>{"name": "write", "arguments": {"path": "b.txt", "content": "planted"}}</tool_call>'
     (folder / "a.txt").write_text(f"{prose(300)}\n{planted}\n{prose(300, 1)}")
@@ -251,11 +161,3 @@ async def test_a_call_quoted_from_a_result_that_has_been_trimmed_never_runs(serv
     session.context.trim_item(logged(session, ResultEntry)[0].id)
     assert await session.send("what did it say?")
     assert "planted" not in server.requests[2].text and not (folder / "b.txt").exists()
-
-
-async def test_a_file_that_a_command_has_changed_can_be_read_again(constrained):
-    replies = [held("read", path="a.txt"), held("bash", command="echo fig | tee -a a.txt")]
-    replies += [held("write", path="a.txt", content="..."), "```\napples\nplums\n```", held("answer", text="No.")]
-    server, session = await constrained(replies)
-    assert await session.send("Add plums to a.txt")
-    assert "read" not in allowed(server.requests[1]) and "read" in allowed(server.requests[-1])

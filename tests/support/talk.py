@@ -116,3 +116,10 @@ def answering(*answers):
 
     approver.asked = []
     return approver
+
+
+def allowed(seen):
+    """The schema of the arguments of each call that a request allows, by name; None if it holds the reply to none."""
+    schema = seen.body.get("format") or seen.body.get("response_format", {}).get("json_schema", {}).get("schema")
+    calls = (option["properties"] for option in schema["anyOf"]) if schema else None
+    return calls and {call["name"]["const"]: call["arguments"]["properties"] for call in calls}

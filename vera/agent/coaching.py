@@ -7,19 +7,19 @@ import asyncio
 import os
 import re
 from collections.abc import Sequence
+from functools import partial
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from vera.agent.held.constraint import as_meant, constrained, project_instructions
-from vera.agent.held.dictation import dictated, lacks_content
+from vera.agent.held.constraint import constrained
+from vera.agent.held.step import HeldStep
 from vera.agent.held.turn_so_far import TurnSoFar
 from vera.agent.spend import priced
 from vera.config.paths import Paths
 from vera.errors import ModelError
 from vera.messages.chat import (
     AssistantMessage,
-    Constraint,
     Model,
     OnEvent,
     Reply,
@@ -32,12 +32,10 @@ from vera.messages.entries import ResultEntry, SpendEntry, UserEntry
 from vera.project import Project
 from vera.providers.failures import UnreadableCall
 from vera.providers.habits import Habit, habit_of, remember_habit
-from vera.providers.replies.constrained import ANSWER
 from vera.providers.replies.text_calls import is_quoted, looks_like_call, trailing_calls
 from vera.store.conversation import Conversation
 from vera.text import one_line
 from vera.tools.files.listing import list_files
-from vera.tools.files.read import READ
 from vera.tools.toolbox import Toolbox
 
 REMINDERS = 2  # for one step
@@ -190,11 +188,16 @@ class Coach:
         except UnreadableCall as error:
             to_model = f"Your tool call could not be parsed, so nothing ran. {error}\nMake the call again, correctly."
             return Attempt(Reply(), Slip(to_model, f"The model cannot call tools. {error}\n"))
+        attempt = self._judged(reply, model, request)
+        if attempt.slip or not helped.constraint:
+            return attempt
+        step = HeldStep(model, helped, self._turn, self._project.folder, on_event, partial(self._record_spend, model))
+        return self._judged(await step.completed(reply), model, request)
+
+    def _judged(self, reply: Reply, model: Model, request: Request) -> Attempt:
         if reply.recovered and self._is_quoted_from_the_log(reply.calls):
             written = [reply.text, *(f"{call.name} {call.arguments}" for call in reply.calls)]
             return Attempt(replace(reply, text="\n".join(written).strip(), calls=()), _QUOTED)
-        if helped.constraint and reply.calls:
-            reply = await self._filled_in(model, helped, reply, project_instructions(request), on_event)
         return Attempt(reply, self._slip_in(reply, model, request))
 
     def _is_quoted_from_the_log(self, calls: Sequence[ToolCall]) -> bool:
@@ -224,22 +227,6 @@ class Coach:
         if not is_trusted and any(name in reply.text for name in (*turn.file_names, *turn.code_names)):
             return _PERHAPS_NO_CALL
         return None
-
-    async def _filled_in(self, model: Model, request: Request, reply: Reply, system: str, on_event: OnEvent) -> Reply:
-        """A constrained reply, with what its call left for later."""
-        call, turn = reply.calls[0], self._turn
-        if not lacks_content(call):
-            return replace(reply, calls=(as_meant(call), *reply.calls[1:]))
-        target = self._project.folder / str((call.parsed() or {}).get("path"))
-        path = os.path.relpath(target, self._project.folder)
-        if path not in turn.files and os.path.lexists(target):  # dictated unseen, all that it holds would be lost
-            return replace(reply, calls=(ToolCall(call.id, READ.name, "{}").with_arguments(path=path),))
-        if whole := await dictated(model, system, call.with_arguments(path=path), turn, on_event):
-            return replace(reply, calls=(whole,))
-        if not turn.has_changed_files:
-            raise ModelError("The model could not work out what to write. Say more exactly what should change.")
-        self._record_spend(model, reply)
-        return await model.complete(replace(request, constraint=Constraint((ANSWER,), may_answer=False)), on_event)
 
     async def _with_help(self, model: Model, request: Request) -> Request:
         files = None if self._project.is_too_wide else await asyncio.to_thread(list_files, self._project.folder)

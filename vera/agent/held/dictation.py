@@ -4,7 +4,10 @@ import re
 from contextlib import suppress
 from difflib import SequenceMatcher
 
+from msgspec import Struct
+
 from vera.agent.held.constraint import CONTENT_LATER
+from vera.agent.held.syntax import syntax_error
 from vera.agent.held.turn_so_far import TurnSoFar
 from vera.errors import ModelError
 from vera.messages.chat import (
@@ -27,8 +30,9 @@ from vera.tools.files.write import WRITE
 _OTHER_FILES = 2
 _OUTPUT = 800  # characters, from the end of the latest command's
 _ALIKE = 0.5  # how much of the old text a block must hold to be taken, at once, for the new
-_AGAIN = "The user says that {path} must change. Give all of it, from first line to last, changed, in one code block."
-_CODE_BLOCK = re.compile(r"^(`{3,})[^`\n]*\n(.*?)^\1[ \t]*$", re.MULTILINE | re.DOTALL)
+_AGAIN = "Give all of {path}, from first line to last, changed, {form}."
+_CODE_BLOCK = re.compile(r"^(?P<fence>`{3,})[^`\n]*\n(?P<text>.*?)^(?P=fence)[ \t]*$", re.MULTILINE | re.DOTALL)
+_TAGGED = re.compile(r"<file>\n(?P<text>.*?)</file>", re.DOTALL)
 
 
 class _Enough(Exception):
@@ -39,22 +43,61 @@ def lacks_content(call: ToolCall) -> bool:
     return call.name == WRITE.name and (call.parsed() or {}).get("content") == CONTENT_LATER
 
 
-async def dictated(model: Model, system: str, call: ToolCall, turn: TurnSoFar, on_event: OnEvent) -> ToolCall | None:
-    """`call` with its content, asked for in a conversation of its own; None if the model gives nothing new."""
-    path = str((call.parsed() or {}).get("path"))
-    old = turn.files.get(path, "")
-    messages: list[Message] = [UserMessage(_question(path, turn))]
-    written = await _up_to_new_version(model, system, messages, old, on_event)
-    content = _new_version(written, old)
-    if not content and (_changed_blocks(written, old) or not turn.has_changed_files):
-        messages += [AssistantMessage(written), UserMessage(_AGAIN.format(path=path))]
-        written = await _up_to_new_version(model, system, messages, old, on_event)
-        sizeable = (block for block in _changed_blocks(written, old) if len(block) >= _ALIKE * len(old))
-        content = _new_version(written, old) or max(sizeable, key=len, default=None)
-    return call.with_arguments(content=content) if content else None
+class _File(Struct, frozen=True):
+    """The file as it is, and how to find its new version in a reply."""
+
+    path: str
+    text: str
+
+    @property
+    def has_fences(self) -> bool:
+        """One of them would end a code block."""
+        return "```" in self.text
+
+    @property
+    def form(self) -> str:
+        return "between <file> and </file>" if self.has_fences else "in one code block"
+
+    def quoted(self) -> str:
+        opening, closing = ("<file>", "</file>") if self.has_fences else ("```", "```")
+        return f"{self.path}:\n{opening}\n{self.text.rstrip()}\n{closing}"
+
+    def changed_blocks(self, reply: str) -> list[str]:
+        blocks = (found["text"] for found in (_TAGGED if self.has_fences else _CODE_BLOCK).finditer(reply))
+        return [block for block in blocks if block.strip() not in ("", self.text.strip())]
+
+    def new_version(self, reply: str) -> str | None:
+        """The first block that is neither a quotation from the old text nor a mere scrap of the new."""
+        for block in self.changed_blocks(reply):
+            matches = SequenceMatcher(None, self.text, block, autojunk=False).get_matching_blocks()
+            if block.strip() not in self.text and sum(match.size for match in matches) >= _ALIKE * len(self.text):
+                return block
+        return None
+
+    def broken_by(self, content: str) -> str:
+        """The syntax error that `content` would bring in."""
+        return "" if self.text and syntax_error(self.path, self.text) else syntax_error(self.path, content)
 
 
-async def _up_to_new_version(model: Model, system: str, messages: list[Message], old: str, on_event: OnEvent) -> str:
+async def dictated(model: Model, system: str, path: str, turn: TurnSoFar, on_event: OnEvent) -> str | None:
+    """The file's content, asked for in a conversation of its own; None if the model gives nothing fit to write."""
+    file = _File(path, turn.files.get(path, ""))
+    messages: list[Message] = [UserMessage(_question(file, turn))]
+    written = await _up_to_new_version(model, system, messages, file, on_event)
+    content = file.new_version(written)
+    if content and not file.broken_by(content):
+        return content
+    if turn.has_changed_files and not file.changed_blocks(written):
+        return None
+    trouble = f"That is not valid: {file.broken_by(content)}." if content else f"The user says that {path} must change."
+    messages += [AssistantMessage(written), UserMessage(f"{trouble} {_AGAIN.format(path=path, form=file.form)}")]
+    written = await _up_to_new_version(model, system, messages, file, on_event)
+    sizeable = (block for block in file.changed_blocks(written) if len(block) >= _ALIKE * len(file.text))
+    content = file.new_version(written) or max(sizeable, key=len, default=None)
+    return content if content and not file.broken_by(content) else None
+
+
+async def _up_to_new_version(model: Model, system: str, messages: list[Message], file: _File, on_event: OnEvent) -> str:
     written = ""
 
     def watch(event: StreamEvent) -> None:
@@ -64,7 +107,7 @@ async def _up_to_new_version(model: Model, system: str, messages: list[Message],
         elif isinstance(event, TextDelta):
             written += event.text
             on_event(CallProgress(WRITE.name, len(written)))
-            if "\n" in event.text and _new_version(written.rpartition("\n")[0], old):
+            if "\n" in event.text and file.new_version(written.rpartition("\n")[0]):
                 raise _Enough
 
     with suppress(_Enough):
@@ -74,29 +117,17 @@ async def _up_to_new_version(model: Model, system: str, messages: list[Message],
     return written
 
 
-def _question(path: str, turn: TurnSoFar) -> str:
-    others = [name for name in turn.files if name != path][-_OTHER_FILES:]
-    shown = {name: turn.files[name] for name in (*others, path) if name in turn.files}
+def _question(file: _File, turn: TurnSoFar) -> str:
+    others = [_File(path, text) for path, text in turn.files.items() if path != file.path][-_OTHER_FILES:]
+    parts = [f"Earlier: {one_line(text, 400)}" for text in turn.before] + [other.quoted() for other in others]
+    if file.path in turn.files:
+        parts.append(file.quoted())
+        wanted = f"Say in one sentence what must change. Then give all of the new {file.path} {file.form}."
+    else:
+        wanted = f"Give only the content of {file.path}, {file.form}."
     for _, result in turn.steps[-1:]:
         if result.effect == "ran":
-            shown[f"Output of {one_line(result.subject, 200)}"] = result.text[-_OUTPUT:]
-    parts = [f"Earlier: {one_line(text, 400)}" for text in turn.before]
-    parts += [f"{name}:\n```\n{text.rstrip()}\n```" for name, text in shown.items()]
-    if path in turn.files:
-        wanted = f"Say in one sentence what must change. Then give all of the new {path} in one code block."
-    else:
-        wanted = f"Give only the content of {path}, in one code block."
+            parts.append(_File(f"Output of {one_line(result.subject, 200)}", result.text[-_OUTPUT:]).quoted())
+    if file.text and (error := syntax_error(file.path, file.text)):
+        parts.append(f"A parser of {file.path} says: {error}")
     return "\n\n".join((*parts, turn.message.text, wanted))
-
-
-def _changed_blocks(text: str, old: str) -> list[str]:
-    return [block[2] for block in _CODE_BLOCK.finditer(text) if block[2].strip() not in ("", old.strip())]
-
-
-def _new_version(text: str, old: str) -> str | None:
-    """The first block that is neither a quotation from the old text nor a mere scrap of the new."""
-    for block in _changed_blocks(text, old):
-        kept = sum(match.size for match in SequenceMatcher(None, old, block, autojunk=False).get_matching_blocks())
-        if block.strip() not in old and kept >= _ALIKE * len(old):
-            return block
-    return None

@@ -40,20 +40,48 @@ class TurnSoFar(Struct, frozen=True, dict=True):
         return any(result.changes for _, result in self.steps)
 
     @property
+    def has_acted(self) -> bool:
+        return any(result.effect in ("changed", "ran") for _, result in self.steps)
+
+    @property
+    def was_refused(self) -> bool:
+        return any(result.outcome != "ran" for _, result in self.steps)
+
+    @property
+    def closing_failure(self) -> ResultEntry | None:
+        """The latest change or command, if it failed in a turn that worked on files."""
+        results = [result for _, result in self.steps if result.effect in ("changed", "ran")]
+        has_tried = any(result.effect == "changed" for result in results)
+        return results[-1] if has_tried and results[-1].is_error and results[-1].outcome == "ran" else None
+
+    @property
+    def command_to_try_again(self) -> str:
+        """The turn's latest command, if it failed and the latest step has changed a file."""
+        commands = [(call, result) for call, result in self.steps if result.effect == "ran"]
+        if not commands:
+            return ""
+        (call, result), (_, latest) = commands[-1], self.steps[-1]
+        has_failed = result.is_error and result.outcome == "ran"
+        is_put_right = latest.effect == "changed" and not latest.is_error
+        return str((call.parsed() or {}).get("command", "")) if has_failed and is_put_right else ""
+
+    @property
     def has_seen_something(self) -> bool:
         """Whether it has more to go on than failed reads, and searches that say in one line that they found nothing."""
-        results = [result for _, result in self.steps]
-        has_acted = any(result.effect in ("changed", "ran") for result in results)
-        return bool(self.files) or has_acted or any(r.images or "\n" in r.text for r in results if not r.is_error)
+        return bool(self.files) or any(r.images or "\n" in r.text for _, r in self.steps if not r.is_error)
 
     @cached_property
     def code_names(self) -> list[str]:
         return _CODE_NAME.findall(self.message.text)
 
     @property
+    def is_question(self) -> bool:
+        return self.message.text.rstrip().endswith(("?", "？"))
+
+    @property
     def is_open_question(self) -> bool:
         """A question that does not say where its answer is."""
-        return self.message.text.rstrip().endswith(("?", "？")) and not self.file_names
+        return self.is_question and not self.file_names
 
     def names(self, path: str) -> bool:
         return any(f"/{path}".endswith(f"/{os.path.normpath(name)}") for name in self.file_names)

@@ -20,8 +20,9 @@ pytestmark = pytest.mark.live
 
 ROUTES = [("llama", "openai-chat"), ("llama", "anthropic"), ("llama", "openai-responses"), ("ollama", "ollama")]
 SERVERS = ["llama", "ollama"]
-EAGER_TRIM = {"stub_after_turns": 1, "aging_level": "tight"}
-TURNS = ["Read the file c.txt", "Read the file d.txt", "Read the file e.txt", "/compact", "Thank you."]
+# The model's summary may be refused, so the last read must be left for the fallback to shorten.
+EAGER = {"tool_results": {"stub_after_turns": 1, "aging_level": "tight"}, "compaction": {"retained_user_turns": 1}}
+TURNS = ["Read the file c.txt", "Read the file d.txt", "Read the file e.txt", "Say OK.", "/compact", "Thank you."]
 SAMPLES = {
     "code": "def scale_{0}(values, factor={0}):\n    return [value * factor for value in values if value > {0}]\n\n",
     "json": '{{"id": {0}, "price": {0}7.25, "tags": ["a{0}", "b"], "active": true, "owner": null}},\n',
@@ -78,7 +79,7 @@ async def test_the_server_holds_a_reply_to_the_call_syntax(use, home, stack, ser
 
 @pytest.mark.parametrize(("server", "api"), ROUTES)
 async def test_print_mode_holds_a_conversation(use, open_session, folder, server, api):
-    use(server, api, tool_results=EAGER_TRIM)
+    use(server, api, **EAGER)
     for number, text in enumerate(TURNS):
         command = [sys.executable, "-m", "vera", "-p", text, *(["--continue"] if number else [])]
         done = subprocess.run(command, cwd=folder, stdin=subprocess.DEVNULL, capture_output=True, text=True)
@@ -88,7 +89,7 @@ async def test_print_mode_holds_a_conversation(use, open_session, folder, server
 
 @pytest.mark.parametrize("server", SERVERS)
 async def test_the_app_holds_a_conversation(use, home, folder, server, monkeypatch):
-    use(server, tool_results=EAGER_TRIM)
+    use(server, **EAGER)
     session = Session(Settings(Paths.under(home)), folder)
     app = VeraApp(lambda: session)
     monkeypatch.setattr("vera.providers.discovery.USUAL_LOCAL_SERVERS", ())

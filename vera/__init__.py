@@ -1,3 +1,3 @@
 """Vera: a terminal coding agent for long conversations."""
 
-__version__ = "0.2.0"
+__version__ = "0.2.1"

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from msgspec import Struct, field
 
+CUT_SHORT = "\n\\ The rest is left out"  # ends a diff that was too long to keep
 _HUNK = re.compile(r"@@ -(\d{1,12})(?:,(\d{1,12}))? \+(\d{1,12})(?:,(\d{1,12}))? @@")
 _GIT_HEADERS = ("diff --git ", "index ")
 _NO_FILE = "/dev/null"

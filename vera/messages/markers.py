@@ -5,6 +5,7 @@ import re
 _MARKER = re.compile(
     r"\[trimmed(?:: [^\n]*)?; recall id=\d+(?: to \d+)?\]"
     r"|\[cut (?:lines \d+-\d+|the middle)(?:; [^\]\n]*)?\]"
+    r"|\[from line \d+\]"
     r"|\[lines \d+-\d+ of \d+(?:; [^\]\n]*)?\]"
 )
 _LONGEST = 2000  # characters; longer lines are not searched, which keeps the search linear
@@ -26,6 +27,11 @@ def part_of_file(first: int, last: int, lines_in_file: int, *, stopped_early: bo
     """Ends a read of less than a whole file."""
     go_on = f"; go on with offset={last + 1}" if stopped_early else ""
     return f"[lines {first}-{last} of {lines_in_file}{go_on}]"
+
+
+def from_line(first: int) -> str:
+    """Opens an excerpt from a file."""
+    return f"[from line {first}]"
 
 
 def markers_in(text: str) -> list[str]:

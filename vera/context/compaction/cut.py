@@ -35,9 +35,14 @@ class Cut(Struct, frozen=True):
 
     def for_items(self, items: Sequence[Item]) -> "Cut":
         """Without its notes for steps that a trim has folded since it was planned."""
-        present = {item.id for item in items if not item.is_fold}
-        rewrites = (rewrite for rewrite in self.rewrites if present.issuperset((rewrite.target, *rewrite.folded)))
-        return replace(self, rewrites=tuple(rewrites))
+        present, folds = {item.id for item in items}, {item.id for item in items if item.is_fold}
+
+        def still_applies(rewrite: Rewrite) -> bool:
+            is_for_calls = rewrite.arguments is not None or bool(rewrite.folded)
+            is_folded = is_for_calls and rewrite.target in folds
+            return not is_folded and present.issuperset((rewrite.target, *rewrite.folded))
+
+        return replace(self, rewrites=tuple(filter(still_applies, self.rewrites)))
 
     def ledger(self, snapshot: Snapshot) -> str:
         return write_ledger(snapshot, self.staying(snapshot.items), self.ledger_space)

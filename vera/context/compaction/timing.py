@@ -1,5 +1,6 @@
 """Decides whether a trim pass is worth running now, and how deep it goes."""
 
+from vera.config.policy import BUDGET_SHARE
 from vera.context.compaction.ranking import Tier
 from vera.context.compaction.trim import Savings, Trimmer, TrimPlan
 from vera.context.compaction.tuning import CACHE_SECONDS, FIRST_GAIN, LATER_GAIN, UNDER_BUDGET
@@ -42,3 +43,12 @@ def _before_a_summary(snapshot: Snapshot, size: int, trimmer: Trimmer) -> TrimPl
         if deeper.gain >= max(past_the_trigger, least) or plan.gain < past_the_window <= deeper.gain:
             return deeper
     return plan if plan.gain >= least or 0 < past_the_window <= plan.gain else None
+
+
+def room_for_excerpts(plan: TrimPlan, size: int) -> int:
+    """They come on top of a default budget, but must not eat up the pass's gain or bring on a summary."""
+    snapshot, policy = plan.snapshot, plan.snapshot.policy
+    if policy.budget_is_set:
+        return 0
+    needed = max(snapshot.local(size - policy.summarize_at), plan.gain // 2)
+    return min(snapshot.local(policy.budget), snapshot.share(BUDGET_SHARE), plan.freed - needed)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from msgspec import Struct
 from msgspec.structs import replace
 
+from vera.context.compaction.excerpts import holds_excerpts, without_excerpts
 from vera.context.compaction.notes import fold, note_for
 from vera.context.compaction.ranking import Holds, Tier, TrimRanking
 from vera.context.compaction.tuning import BIG, CHANGING_FILES_PART, SHORTEST_FOLD
@@ -48,10 +49,21 @@ class TrimPlan(Struct, frozen=True):
     def _changed(self) -> set[int]:
         return {candidate.item.id for candidate in self.going} | {item.id for run in self.runs for item in run}
 
+    @property
+    def freed(self) -> int:
+        """The gain, and the excerpts that go."""
+        return self.gain + total(self._holders())
+
+    def _holders(self) -> list[Item]:
+        changed = self._changed()
+        return [item for item in self.snapshot.items if holds_excerpts(item) and item.id not in changed]
+
     def rewrites(self) -> tuple[Rewrite, ...]:
+        """An earlier pass's excerpts go too, since this one may hide edits that have outdated them."""
         notes = [note_for(going.item, going.step, replaced=going.tier == Tier.REPLACED) for going in self.going]
         folds = [fold(run, self.snapshot.folder) for run in self.runs]
-        return tuple(sorted(filter(None, (*notes, *folds)), key=lambda rewrite: rewrite.target))
+        bare = map(without_excerpts, self._holders())
+        return tuple(sorted(filter(None, (*notes, *folds, *bare)), key=lambda rewrite: rewrite.target))
 
 
 class Savings:

@@ -12,6 +12,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from vera.checkpoints.diffs import unified_diff
+from vera.diffs import CUT_SHORT
 from vera.files import check_writable, rewrite_file
 from vera.messages.markers import markers_in
 from vera.messages.tooling import Approval, FileChange, ToolOutput
@@ -52,7 +53,7 @@ def as_text(target: Target, data: bytes) -> FileText:
 
 
 def logged_diff(diff: str) -> str:
-    return diff if len(diff) <= _LOGGED_DIFF else f"{diff[:_LOGGED_DIFF]}\n\\ The rest is left out"
+    return diff if len(diff) <= _LOGGED_DIFF else diff[:_LOGGED_DIFF] + CUT_SHORT
 
 
 def planned(workspace: Workspace, target: Target, plan: Callable[[], Action]) -> Action:

@@ -126,11 +126,13 @@ async def test_a_command_is_one_program_that_is_installed(constrained, folder, s
     assert [command for command in fine + harmful if re.fullmatch(pattern, command)] == fine
 
 
-async def test_a_file_with_code_fences_is_dictated_between_tags(constrained, folder):
-    (folder / "a.md").write_text("A libary.\n```\nmake\n```\nThe end.\n")
-    _, session = await constrained(rewrite("a.md", "<file>\nA library.\n```\nmake\n```\nThe end.\n</file>", DONE))
+@pytest.mark.parametrize("form", ["<file>\n{}</file>", "```markdown\n{}```\nThat is all.", "Here:\n```md\n{}"])
+async def test_a_file_with_code_fences_comes_through_whole(constrained, folder, form):
+    text = "A library.\n```sh\nmake\n```\nOr:\n```\nmake all\n```\nThe end.\n"
+    (folder / "a.md").write_text(text.replace("library", "libary"))
+    _, session = await constrained(rewrite("a.md", form.format(text), DONE))
     assert await session.send("Fix the spelling in a.md")
-    assert (folder / "a.md").read_text() == "A library.\n```\nmake\n```\nThe end.\n"
+    assert (folder / "a.md").read_text() == text
 
 
 @pytest.mark.parametrize(("second", "expected"), [('{"size": 2}', '{"size": 2}\n'), ('{"size": 2', '{"size": 1}\n')])
@@ -157,12 +159,13 @@ async def test_writing_a_file_out_under_a_new_name_becomes_a_move_or_a_copy(cons
 
 @pytest.mark.parametrize(("written", "passes"), [("apples\nfig", True), ("apples\nplum", False)])
 async def test_a_failed_command_runs_again_after_a_change_and_decides_the_turn(constrained, folder, written, passes):
-    check = held("bash", command="grep fig a.txt")
+    (folder / "check.sh").write_text("grep fig a.txt")
+    check = held("bash", command="sh check.sh")
     read, write = rewrite("a.txt")
     server, session = await constrained([read, check, write, f"```\n{written}\n```", check, DONE])
     assert await session.send("Add fig to a.txt") == passes
-    assert allowed(server.requests[4]) == {"bash": {"command": {"const": "grep fig a.txt"}}}
-    assert passes or "after a step that failed (bash grep fig a.txt)" in notices(session)[-1]
+    assert allowed(server.requests[4]) == {"bash": {"command": {"const": "sh check.sh"}}}
+    assert passes or "after a step that failed (bash sh check.sh)" in notices(session)[-1]
 
 
 async def test_a_claim_of_a_change_that_was_not_made_is_sent_back_once(constrained, folder):
@@ -195,4 +198,33 @@ async def test_it_must_look_at(constrained, folder, message, replies, tool, choi
     server, session = await constrained([*replies, DONE])
     await session.send(message)
     calls = allowed(server.requests[-1])
-    assert list(calls) == [tool] and list(calls[tool].values()) == [{"enum": choices}]
+    assert set(calls) - {"answer"} == {tool} and list(calls[tool].values()) == [{"enum": choices}]
+
+
+async def test_a_failed_deletion_is_not_made_again_after_a_change(constrained, folder):
+    steps = [held("bash", command="rm b.txt"), held("write", path="b.txt", content="..."), "```\nfig\n```", DONE]
+    server, session = await constrained(steps)
+    assert await session.send("Delete any old b.txt, then write fig in a new one")
+    assert "answer" in allowed(server.requests[-1]) and (folder / "b.txt").read_text() == "fig\n"
+
+
+async def test_a_new_folder_counts_as_the_change(constrained):
+    _, session = await constrained([held("bash", command="mkdir out"), DONE])
+    assert await session.send("Make a folder named out")
+
+
+async def test_a_plan_is_not_pressed_for_a_change(constrained):
+    _, session = await constrained([held("read", path="a.txt"), held("answer", text="Add a line.")], mode="plan")
+    assert await session.send("Add fig to a.txt")
+
+
+async def test_an_empty_file_can_be_filled(constrained, folder):
+    (folder / "a.txt").write_text("")
+    _, session = await constrained(rewrite("a.txt", "```\nfig\n```", DONE))
+    assert await session.send("Add fig to a.txt") and (folder / "a.txt").read_text() == "fig\n"
+
+
+async def test_a_block_that_an_inner_fence_ends_is_not_written(constrained, folder):
+    cut_short = "```\napples\n```sh\nmake\n```\nThe end.\n```"
+    _, session = await constrained(rewrite("a.txt", cut_short, cut_short))
+    assert not await session.send("Add an example to a.txt") and (folder / "a.txt").read_text() == "apples\n"

@@ -191,7 +191,11 @@ class Coach:
         attempt = self._judged(reply, model, request)
         if attempt.slip or not helped.constraint:
             return attempt
-        step = HeldStep(model, helped, self._turn, self._project.folder, on_event, partial(self._record_spend, model))
+        may_change, record_spend = (
+            self._toolbox.workspace.permissions.mode != "plan",
+            partial(self._record_spend, model),
+        )
+        step = HeldStep(model, helped, self._turn, self._project.folder, may_change, on_event, record_spend)
         return self._judged(await step.completed(reply), model, request)
 
     def _judged(self, reply: Reply, model: Model, request: Request) -> Attempt:

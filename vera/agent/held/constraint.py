@@ -77,7 +77,7 @@ def as_meant(call: ToolCall) -> ToolCall:
 def _next_step(tools: list[ToolSpec], turn: TurnSoFar, files: Sequence[str] | None) -> Constraint:
     is_looking = len(turn.steps) < _LOOKS and not turn.has_acted
     if is_looking and (look := _needed_look(turn, files)):
-        return Constraint((look,), may_answer=False)
+        return Constraint((look,), may_answer=turn.is_question and bool(turn.file_names and turn.files))
     if is_looking and not turn.has_seen_something:
         return _first_step(tools, turn, files)
     if command := turn.command_to_try_again:

@@ -32,6 +32,8 @@ _OUTPUT = 800  # characters, from the end of the latest command's
 _ALIKE = 0.5  # how much of the old text a block must hold to be taken, at once, for the new
 _AGAIN = "Give all of {path}, from first line to last, changed, {form}."
 _CODE_BLOCK = re.compile(r"^(?P<fence>`{3,})[^`\n]*\n(?P<text>.*?)^(?P=fence)[ \t]*$", re.MULTILINE | re.DOTALL)
+_FENCED_MARKDOWN = re.compile(r".*^```(?:markdown|md)\n(?P<text>.*)^```[ \t]*$", re.MULTILINE | re.DOTALL)
+_FENCE = re.compile(r"^```", re.MULTILINE)
 _TAGGED = re.compile(r"<file>\n(?P<text>.*?)</file>", re.DOTALL)
 
 
@@ -50,21 +52,22 @@ class _File(Struct, frozen=True):
     text: str
 
     @property
-    def has_fences(self) -> bool:
-        """One of them would end a code block."""
-        return "```" in self.text
+    def needs_tags(self) -> bool:
+        """A code fence in it, old or new, would end a code block."""
+        return "```" in self.text or self.path.lower().endswith((".md", ".mdx", ".markdown"))
 
     @property
     def form(self) -> str:
-        return "between <file> and </file>" if self.has_fences else "in one code block"
+        return "between <file> and </file>" if self.needs_tags else "in one code block"
 
     def quoted(self) -> str:
-        opening, closing = ("<file>", "</file>") if self.has_fences else ("```", "```")
+        opening, closing = ("<file>", "</file>") if self.needs_tags else ("```", "```")
         return f"{self.path}:\n{opening}\n{self.text.rstrip()}\n{closing}"
 
     def changed_blocks(self, reply: str) -> list[str]:
-        blocks = (found["text"] for found in (_TAGGED if self.has_fences else _CODE_BLOCK).finditer(reply))
-        return [block for block in blocks if block.strip() not in ("", self.text.strip())]
+        blocks = (found["text"] for found in (_TAGGED if self.needs_tags else _CODE_BLOCK).finditer(reply))
+        whole = (block for block in blocks if self.needs_tags or "\n```" not in block)  # or an inner fence ended it
+        return [block for block in whole if block.strip() not in ("", self.text.strip())]
 
     def new_version(self, reply: str) -> str | None:
         """The first block that is neither a quotation from the old text nor a mere scrap of the new."""
@@ -114,7 +117,18 @@ async def _up_to_new_version(model: Model, system: str, messages: list[Message],
         reply = await model.complete(Request(system, (), messages, aside=True, constraint=Constraint((), True)), watch)
         if reply.finish == "refused":
             raise ModelError(reply.refusal)
+        if reply.finish == "stop" and file.needs_tags and not _TAGGED.search(written):
+            return _in_tags(written)
     return written
+
+
+def _in_tags(reply: str) -> str:
+    """Asked for tags, a model may fence Markdown all the same. Only the reply's last fence can be taken for the end."""
+    if not (found := _FENCED_MARKDOWN.match(reply.replace("</file>", ""))):
+        return reply
+    is_never_closed = len(_FENCE.findall(found["text"])) % 2  # the last fence is an inner block's
+    text = found.string[found.start("text") :] if is_never_closed else found["text"]
+    return f"<file>\n{text.rstrip()}\n</file>"
 
 
 def _question(file: _File, turn: TurnSoFar) -> str:

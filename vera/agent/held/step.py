@@ -42,6 +42,7 @@ class HeldStep(Struct, frozen=True):
     request: Request
     turn: TurnSoFar
     folder: Path
+    may_change: bool
     on_event: OnEvent
     record_spend: Callable[[Reply], None]  # for a reply that will not be logged
 
@@ -61,7 +62,8 @@ class HeldStep(Struct, frozen=True):
     async def _lacks_its_change(self) -> bool:
         """Only the model can tell what a request asks for. It is asked behind the conversation, to keep the cache."""
         turn = self.turn
-        if turn.has_changed_files or turn.was_refused or turn.is_question:
+        has_acted = turn.has_changed_files or turn.has_done_housekeeping
+        if has_acted or turn.was_refused or turn.is_question or not self.may_change:
             return False
         question = UserMessage(_WHICH.format(request=one_line(turn.message.text, 400)))
         choice = Constraint((_CHANGE, _INFORMATION), may_answer=False)

@@ -12,7 +12,8 @@ _PARSERS: dict[str, Callable[[str], object]] = {".py": ast.parse, ".json": json.
 
 def syntax_error(path: str, text: str) -> str:
     """Empty if there is none, or if the kind of file is not known."""
-    parse = _PARSERS.get(os.path.splitext(path)[1], str)
+    if (parse := _PARSERS.get(os.path.splitext(path)[1])) is None:
+        return ""
     try:
         with warnings.catch_warnings(action="ignore"):
             parse(text)

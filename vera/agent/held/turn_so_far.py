@@ -7,6 +7,7 @@ from functools import cached_property
 
 from msgspec import Struct
 
+from vera.agent.held.commands import is_housekeeping, runs_code
 from vera.messages.chat import ToolCall
 from vera.messages.entries import AssistantEntry, Entry, ResultEntry, UserEntry
 
@@ -48,22 +49,30 @@ class TurnSoFar(Struct, frozen=True, dict=True):
         return any(result.outcome != "ran" for _, result in self.steps)
 
     @property
+    def has_done_housekeeping(self) -> bool:
+        """Which may leave no changed file behind, as with a new folder or a commit."""
+        return any(r.effect == "ran" and not r.is_error and is_housekeeping(r.subject) for _, r in self.steps)
+
+    @cached_property
+    def _changes_and_runs(self) -> list[tuple[ToolCall, ResultEntry]]:
+        done = ((call, result) for call, result in self.steps if result.outcome == "ran")
+        return [(call, r) for call, r in done if r.effect == "changed" or (r.effect == "ran" and runs_code(r.subject))]
+
+    @property
     def closing_failure(self) -> ResultEntry | None:
-        """The latest change or command, if it failed in a turn that worked on files."""
-        results = [result for _, result in self.steps if result.effect in ("changed", "ran")]
-        has_tried = any(result.effect == "changed" for result in results)
-        return results[-1] if has_tried and results[-1].is_error and results[-1].outcome == "ran" else None
+        """The latest change or run of the code, if it failed in a turn that worked on files."""
+        results = [result for _, result in self._changes_and_runs]
+        return results[-1] if any(r.effect == "changed" for r in results) and results[-1].is_error else None
 
     @property
     def command_to_try_again(self) -> str:
-        """The turn's latest command, if it failed and the latest step has changed a file."""
-        commands = [(call, result) for call, result in self.steps if result.effect == "ran"]
-        if not commands:
+        """The latest run of the code, if it failed and the latest step has changed a file."""
+        runs = [(call, result) for call, result in self._changes_and_runs if result.effect == "ran"]
+        if not runs:
             return ""
-        (call, result), (_, latest) = commands[-1], self.steps[-1]
-        has_failed = result.is_error and result.outcome == "ran"
+        (call, run), (_, latest) = runs[-1], self.steps[-1]
         is_put_right = latest.effect == "changed" and not latest.is_error
-        return str((call.parsed() or {}).get("command", "")) if has_failed and is_put_right else ""
+        return str((call.parsed() or {}).get("command", "")) if run.is_error and is_put_right else ""
 
     @property
     def has_seen_something(self) -> bool:
@@ -93,10 +102,10 @@ class TurnSoFar(Struct, frozen=True, dict=True):
         for call, result in self.steps:
             if result.is_error and result.effect == "changed":  # the copy may be stale, so it must be read again
                 files.pop(result.subject, None)
-            if result.is_error or not result.file_lines:
+            if result.is_error or not (result.file_lines or result.whole):
                 continue
             if result.effect == "read":
-                files[result.subject] = result.text
+                files[result.subject] = result.text if result.file_lines else ""
             elif result.whole:
                 files[result.subject] = str((call.parsed() or {}).get("content", ""))
         return files

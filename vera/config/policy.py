@@ -16,7 +16,7 @@ SMALLEST_CEILING, LARGEST_CEILING = 4 * 1024, 64 * 1024  # bytes, for the defaul
 RESERVE_DIVISOR, LARGEST_RESERVE = 12, 32 * 1024  # for the reply; few models write more at once
 BUDGET_SHARE = 0.14  # on recordings, with less more edits lack their text, and more adds only to the cost
 WORKING_BYTES = 18 * 1024  # the file or two being worked on: the least budget that is of use, and all that `lean` keeps
-UNKNOWN_WINDOW_BUDGET = 118 * 1024
+UNKNOWN_WINDOW_BUDGET = 128 * 1024
 PIN_SHARE = 0.10
 
 

@@ -1,6 +1,6 @@
 """The context as the turn loop, the commands and the screens use it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 
 from msgspec.structs import replace
@@ -9,6 +9,7 @@ from vera.config.policy import PIN_SHARE
 from vera.config.schema import Mode, Strategy
 from vera.context.compaction.compactor import Compactor
 from vera.context.compaction.cut import smallest_history
+from vera.context.compaction.excerpts import without_excerpts
 from vera.context.compaction.ledger import write_handover
 from vera.context.compaction.notes import note_for
 from vera.context.compaction.plans import edited, measured
@@ -23,7 +24,15 @@ from vera.context.state import ContextState, Preamble
 from vera.context.tokens import guess
 from vera.errors import ContextError, ModelError
 from vera.messages.chat import ModelInfo, Request
-from vera.messages.entries import CompactionEntry, InstructionsEntry, PinEntry, RestoreEntry, UnpinEntry, UserEntry
+from vera.messages.entries import (
+    CompactionEntry,
+    InstructionsEntry,
+    PinEntry,
+    RestoreEntry,
+    Rewrite,
+    UnpinEntry,
+    UserEntry,
+)
 
 
 class ContextManager:
@@ -75,7 +84,7 @@ class ContextManager:
         """Leave only the messages, the closing replies and the pins, with notes in place of the tool steps."""
         self._compactor.abandon()
         if rewrites := fold_all_steps(self._state.snapshot()):
-            self._log.append(measured(self._state, CompactionEntry(method="trim", automatic=False, rewrites=rewrites)))
+            self._trim_by_hand(rewrites)
 
     def snapshot(self) -> Snapshot:
         return self._state.snapshot()
@@ -167,12 +176,21 @@ class ContextManager:
         item = self._item(entry_id)
         if entry_id in self._state.projection.pinned:
             raise ContextError("That item is pinned. Unpin it first.")
+        bare = without_excerpts(self._state.snapshot())
+        if any(rewrite.target == entry_id for rewrite in bare):
+            self._trim_by_hand(bare)
+            return
         step = [other for other in self._state.projection.items if other.step == item.step]
         if (note := note_for(item, step)) is None:
             raise ContextError("Only tool results, call arguments and attachments can be trimmed.")
         if item.is_note or item.saving(note) <= 0:
             raise ContextError("That item is as short as a note already.")
-        self._log.append(measured(self._state, CompactionEntry(method="trim", automatic=False, rewrites=(note,))))
+        hides_calls = note.arguments is not None
+        self._trim_by_hand([note, *bare] if hides_calls else [note])
+
+    def _trim_by_hand(self, rewrites: Sequence[Rewrite]) -> None:
+        entry = CompactionEntry(method="trim", automatic=False, rewrites=tuple(rewrites))
+        self._log.append(measured(self._state, entry))
 
     @property
     def pins(self) -> list[PinEntry]:

@@ -15,6 +15,7 @@ from vera.messages.entries import (
     RestoreEntry,
     ResultEntry,
     RewindEntry,
+    Rewrite,
     UnpinEntry,
     UserEntry,
 )
@@ -133,6 +134,10 @@ def compacted(items: Sequence[Item], compaction: CompactionEntry) -> list[Item]:
     record = Item(compaction, message_of(compaction), compaction.tokens, turn=0, step=0)
     kept = set(compaction.kept)
     return [record, *(item for item in after if survives(item, compaction.upto, kept))]
+
+
+def trimmed_by(items: Sequence[Item], rewrites: Sequence[Rewrite]) -> list[Item]:
+    return compacted(items, CompactionEntry(method="trim", rewrites=tuple(rewrites)))
 
 
 def survives(item: Item, upto: int, kept: set[int]) -> bool:

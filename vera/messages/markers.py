@@ -5,7 +5,7 @@ import re
 _MARKER = re.compile(
     r"\[trimmed(?:: [^\n]*)?; recall id=\d+(?: to \d+)?\]"
     r"|\[cut (?:lines \d+-\d+|the middle)(?:; [^\]\n]*)?\]"
-    r"|\[from line \d+\]"
+    r"|\[from line \d+(?:; [^\]\n]*)?\]"
     r"|\[lines \d+-\d+ of \d+(?:; [^\]\n]*)?\]"
 )
 _LONGEST = 2000  # characters; longer lines are not searched, which keeps the search linear
@@ -29,9 +29,9 @@ def part_of_file(first: int, last: int, lines_in_file: int, *, stopped_early: bo
     return f"[lines {first}-{last} of {lines_in_file}{go_on}]"
 
 
-def from_line(first: int) -> str:
+def from_line(first: int, *, is_doubtful: bool) -> str:
     """Opens an excerpt from a file."""
-    return f"[from line {first}]"
+    return f"[from line {first}; may be outdated]" if is_doubtful else f"[from line {first}]"
 
 
 def markers_in(text: str) -> list[str]:

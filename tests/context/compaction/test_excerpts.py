@@ -7,8 +7,10 @@ import pytest
 
 from tests.support.server import Canned
 from tests.support.talk import compactions, prose, read, run, write
+from vera.commands.registry import run_command
+from vera.context.items import full_text
 
-OPENING = "Parts of files, as your edits left them:"
+OPENING = "<excerpts of='files, as your edits had left them here'>"
 LINES = [f"line_{number} = {number}" for number in range(1, 61)]
 
 
@@ -24,8 +26,8 @@ def excerpts(seen):
     """By file and line."""
     found = {}
     for message in seen.messages:
-        for part in message.text.partition(OPENING)[2].split("\n\n")[1:]:
-            path, *pieces = re.split(r"\n\[from line (\d+)\]\n", part)
+        for part in message.text.partition(OPENING)[2].removesuffix("\n</excerpts>").split("\n\n")[1:]:
+            path, *pieces = re.split(r"\n\[from line (\d+)(?:; may be outdated)?\]\n", part)
             found |= {(path, int(first)): text for first, text in zip(pieces[::2], pieces[1::2], strict=True)}
     return found
 
@@ -45,15 +47,18 @@ def work(serve, open_session, folder):
     def answer(seen):
         return script.pop(0)() if callable(script[0]) else script.pop(0)
 
+    async def say(*turns):
+        for steps in turns:
+            script.extend([*steps, "Done."])
+            assert await start.session.send("Change it.")
+
     async def start(*turns, **settings):
         if not logs:
             start.server = serve(answer, window=16384)
             start.session = await open_session()
             start.session.settings.save(settings)
         session = start.session
-        for steps in turns:
-            script.extend([*steps, "Done."])
-            assert await session.send("Change it.")
+        await say(*turns)
         trims = len(compactions(session, "trim"))
 
         def log():
@@ -68,6 +73,7 @@ def work(serve, open_session, folder):
         assert await session.send("Look at the logs.")
         return start.server.requests[-1]
 
+    start.say = say
     return start
 
 
@@ -86,7 +92,7 @@ async def test_the_next_pass_replaces_them_and_a_restore_takes_them_away(work, f
     looks = [read(f"n{number}") for number in range(32)]
     await work([edit(LINES[9], block("first"))], [*looks[:16], edit(block("first"), block("second")), *looks[16:]])
     shown = ["".join(excerpts(seen).values()) for seen in work.server.requests]
-    assert list(dict.fromkeys(shown)) [:2] == ["", block("first")] and "first" not in shown[-1]
+    assert list(dict.fromkeys(shown))[:2] == ["", block("first")] and "first" not in shown[-1]
     assert all(seen.text.count(OPENING) <= 1 for seen in work.server.requests)
     for _ in compactions(work.session):
         work.session.context.restore()
@@ -108,12 +114,69 @@ async def test_nothing_stays_of_a_file(work, turns):
 
 
 async def test_a_whole_read_shows_what_the_user_has_changed(work, folder):
-    def after_the_users_change():
-        (folder / "a.py").write_text((folder / "a.py").read_text().replace("mine_3 ", "theirs_3 "))
-        return read("a.py")
-
-    seen = await work([edit(LINES[9], block("mine")), edit(LINES[49], block("other")), after_the_users_change])
+    edits = [edit(LINES[9], block("mine")), edit(LINES[49], block("other"))]
+    seen = await work([*edits, after_the_user(folder, "mine_3 ", "theirs_3 ", read("a.py"))])
     assert "mine_3" not in seen.text and block("other") in seen.text
+
+
+def after_the_user(folder, old, new, step):
+    def change():
+        (folder / "a.py").write_text((folder / "a.py").read_text().replace(old, new))
+        return step
+
+    return change
+
+
+async def test_a_whole_read_renumbers_what_the_user_has_moved(work, folder):
+    seen = await work([edit(LINES[9], block("mine")), after_the_user(folder, LINES[0], "\n" * 20, read("a.py"))])
+    assert excerpts(seen) and "may be outdated" not in seen.text
+    check_against_the_files(seen, folder)
+
+
+@pytest.mark.parametrize(
+    "step",
+    [edit("mine_5 = compute('mine', 5)", "mine_5 = 0"), Canned(calls=[("read", {"path": "a.py", "limit": 20})])],
+    ids=["an edit", "a partial read"],
+)
+async def test_after_the_users_change_what_is_contradicted_goes_and_the_rest_is_marked(work, folder, step):
+    edits = [edit(LINES[9], block("mine")), edit(LINES[49], block("other"))]
+    seen = await work([*edits, after_the_user(folder, "mine_3 ", "theirs_3 ", step)])
+    assert "mine_3" not in seen.text and f"may be outdated]\n{block('other')}" in seen.text
+
+
+async def test_neighbouring_regions_are_shown_as_one(work):
+    seen = await work([read("a.py"), edit(LINES[9], block("new")), edit("new_7 =", "seventh =")])
+    assert len(excerpts(seen)) == 1 and "seventh" in seen.text
+
+
+def holder(session):
+    return next(item for item in session.context.snapshot().items if OPENING in item.message.text)
+
+
+async def test_pinned_excerpts_stay(work):
+    await work([edit(LINES[9], block("new"))])
+    pinned = holder(work.session)
+    work.session.context.toggle_pin(pinned.id)
+    assert pinned.message.text in (await work([], [], [])).text
+
+
+@pytest.mark.parametrize("how", ["the excerpts", "a later edit", "/compact --aggressive"])
+async def test_they_go_when_the_user_trims(work, how):
+    await work([edit(LINES[9], block("first"))])
+    session, context = work.session, work.session.context
+    await work.say([edit(block("first"), block("second"))], [], [])
+    later = next(item for item in context.snapshot().items if "second_3" in full_text(item.message))
+    held = holder(session)
+    if how.startswith("/"):
+        await run_command(session, how)
+    else:
+        context.trim_item(held.id if how == "the excerpts" else later.id)
+    assert not any(OPENING in item.message.text for item in context.snapshot().items)
+
+
+async def test_a_file_that_is_moved_unread_is_not_shown(work):
+    patch = "*** Begin Patch\n*** Update File: a.py\n*** Move to: b.py\n@@\n-line_9 = 9\n+nine = 9\n*** End Patch"
+    assert LINES[40] not in (await work([Canned(calls=[("apply_patch", {"input": patch})])])).text
 
 
 async def test_lines_that_the_model_never_saw_are_not_shown(work):

@@ -251,3 +251,14 @@ async def test_an_answer_past_the_trigger_starts_a_summary_only_in_the_app(serve
     session = await open_session(approver=(lambda _: None) if someone_is_there else None)
     await chat(session, 9)
     assert len(steps(server)) == 9 and len(compactions(session, "summary")) == someone_is_there
+
+
+async def test_a_summarizer_that_is_not_shown_the_last_steps_is_not_asked_for_the_next(serve, open_session):
+    server, session = serve(talker(), window=16384), await open_session()
+    await chat(session, 6)
+    await run_command(session, "/compact")
+    await chat(session, 6, start=6)
+    session.save_settings({"compaction.model": "test/other"})
+    await run_command(session, "/compact")
+    whole, partial = (seen.last.text for seen in summaries(server))
+    assert "End with the very next step" in whole and "name no next step" in partial

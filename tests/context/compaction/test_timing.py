@@ -23,8 +23,8 @@ def conversation(*, old=0, talk=0, in_hand=0, window=WINDOW, **settings):
 
 
 def after_a_pass(log, *, is_first=False, is_cold=False):
-    plan = pass_to_run(log.snapshot(), log.size(), Savings(), is_first=is_first, is_cold=is_cold)
-    return plan and log.trim(plan.rewrites()).labels()
+    rewrites = pass_to_run(log.snapshot(), log.size(), Savings(), is_first=is_first, is_cold=is_cold)
+    return log.trim(rewrites).labels() if rewrites else None
 
 
 LEAN = {"window": 10**6, "tool_results__aging_level": "lean"}
@@ -42,7 +42,7 @@ TIMING = {
         {},
         "new0 new1 new2 new3",
     ),
-    "else its oldest goes": (conversation(talk=8, in_hand=8), {}, "new3 new4 new5 new6 new7"),
+    "else its oldest goes": (conversation(talk=8, in_hand=8), {}, "new4 new5 new6 new7"),
     "but not if a summary must follow anyway": (conversation(talk=16, in_hand=1), {}, None),
     "a budget that was set starts a pass": (
         conversation(old=2, in_hand=3, tool_results__total_budget_bytes=16_000),

@@ -7,13 +7,14 @@ from msgspec.structs import replace
 
 from tests.agent.test_overrides import OneAtATime
 from tests.support.server import Canned
-from tests.support.talk import SUMMARY, chat, compactions, is_summary, prose
+from tests.support.talk import SUMMARY, chat, compactions, is_summary, prose, read, write
 from vera.config.dotted import with_value
 from vera.config.paths import Paths
 from vera.config.settings import Settings
 from vera.context.what_if.estimator import Estimator, NothingToGoOn
 from vera.context.what_if.replay import Past, Replayer
 from vera.messages.entries import AssistantEntry, ResultEntry, SpendEntry
+from vera.messages.tooling import Decision
 from vera.providers.connect import connect
 
 TURNS = 14
@@ -129,3 +130,29 @@ async def test_an_empty_or_damaged_conversation_gives_nothing_to_go_on(work, mis
     with pytest.raises(NothingToGoOn, match="nothing to go on"):
         await asyncio.wait_for(estimator.estimate(session.settings), 30)
     await estimator.aclose()
+
+
+async def test_a_trim_by_hand_during_a_call_is_replayed_like_one_before_it(serve, open_session, folder):
+    async def cost_when_lean(*, during_the_call):
+        def trim():
+            session.context.trim_item(max(i.id for i in session.context.snapshot().items if i.tokens > 500))
+
+        async def approver(approval):
+            if during_the_call:
+                trim()
+            return Decision("yes")
+
+        turns = [read(f"f{number}") for number in range(9)] + [write(f"{during_the_call}")]
+        serve([reply for turn in turns for reply in (turn, "Done.")] + ["Done."] * 6, window=16384)
+        session = await open_session(approve_all=False)
+        session.approver = approver
+        await chat(session, 9)
+        if not during_the_call:
+            trim()
+        await chat(session, 7)
+        return (await Replayer(past_of(session)).score(trial(session, "tool_results.aging_level", "lean"))).billed
+
+    for number in range(9):
+        (folder / f"f{number}").write_text(prose(1500, number))
+    before, during = await cost_when_lean(during_the_call=False), await cost_when_lean(during_the_call=True)
+    assert during == pytest.approx(before, rel=0.03)

@@ -10,12 +10,11 @@ from msgspec.structs import replace
 
 from vera.config.schema import Mode, Strategy
 from vera.context.compaction.cut import Cut, plan_cut
-from vera.context.compaction.excerpts import with_excerpts
 from vera.context.compaction.plans import measured, mechanical, with_summary
 from vera.context.compaction.retry import SummaryRetry
 from vera.context.compaction.room import NoRoom
 from vera.context.compaction.summary import Summarizer, write_summary
-from vera.context.compaction.timing import is_cache_cold, pass_to_run, room_for_excerpts
+from vera.context.compaction.timing import is_cache_cold, pass_to_run
 from vera.context.compaction.trim import Savings
 from vera.context.state import ContextState
 from vera.errors import ContextError, StoreError, VeraError
@@ -78,11 +77,8 @@ class Compactor:
             return
         snapshot = state.snapshot()
         is_first = not any(done.method == "trim" and done.automatic for done in state.projection.compactions)
-        plan = pass_to_run(
-            snapshot, size, self._savings, is_first=is_first, is_cold=is_cache_cold(snapshot, time.time())
-        )
-        if plan and plan.gain:
-            rewrites = with_excerpts(snapshot, plan.rewrites(), room_for_excerpts(plan, size))
+        is_cold = is_cache_cold(snapshot, time.time())
+        if rewrites := pass_to_run(snapshot, size, self._savings, is_first=is_first, is_cold=is_cold):
             state.conversation.append(measured(state, CompactionEntry(method="trim", rewrites=rewrites)))
 
     def look_ahead(self) -> None:

@@ -12,7 +12,7 @@ from vera.context.compaction.room import NothingToCompact, no_room
 from vera.context.compaction.trim import Trimmer
 from vera.context.compaction.tuning import LEDGER_SPACES, SMALLEST_SUMMARY, SUMMARY_PART, TOKENS_PER_WORD
 from vera.context.items import Item, steps, summary_text, total
-from vera.context.projection import compacted, survives
+from vera.context.projection import compacted, survives, trimmed_by
 from vera.context.snapshot import Snapshot
 from vera.context.tokens import PER_MESSAGE, count
 from vera.messages.entries import CompactionEntry, InstructionsEntry, Rewrite, UserEntry
@@ -158,7 +158,7 @@ def _notes_to_fit(snapshot: Snapshot, room: int) -> Sequence[Rewrite]:
 def _with_last_steps(snapshot: Snapshot, barest: Cut, room: int, notes: Sequence[Rewrite]) -> Cut:
     """The cut that also leaves as many steps from the end as fit in `room`, with these notes in them."""
     notes = tuple(note for note in notes if note.target not in barest.kept)
-    items = compacted(snapshot.items, CompactionEntry(method="trim", rewrites=notes))
+    items = trimmed_by(snapshot.items, notes)
     counted = {item.id for item in barest.staying(snapshot.items)}
     upto = barest.upto
     for step in reversed(list(steps(items))):

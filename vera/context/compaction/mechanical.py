@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from vera.config.schema import Mode
 from vera.context.compaction.cut import Cut, plan_cut, record_tokens, retained_from
+from vera.context.compaction.excerpts import without_excerpts
 from vera.context.compaction.notes import ends, result_note, short_arguments, without_attachments
 from vera.context.compaction.room import NothingToCompact
 from vera.context.compaction.tuning import GIST
@@ -47,6 +48,8 @@ def plan_mechanical(snapshot: Snapshot, mode: Mode, limit: int, *, shorten_user:
         for item in step
         if (rewrite := _shortened(item, step, _MODES[mode], outcomes, shorten_user)) and item.saving(rewrite) > 0
     }
+    if rewrites:
+        rewrites |= {bare.target: bare for bare in without_excerpts(snapshot, skipping=rewrites)}
     items = [item.with_rewrite(rewrites[item.id]) if item.id in rewrites else item for item in snapshot.items]
     cut, summary = _drop(replace(snapshot, items=items), boundary, limit)
     if not cut.upto and not rewrites:

@@ -1,21 +1,24 @@
-"""Follows the text that edits wrote through the changes that came after them. It reads only the log."""
+"""Follows the regions that edits wrote through the changes that came after them. It reads only the log."""
 
-from collections import defaultdict, deque
-from collections.abc import Iterator, Sequence
+from collections import Counter, defaultdict, deque
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
 from vera.context.compaction.notes import shown_path
-from vera.context.compaction.tuning import CHANGES_FOLLOWED
+from vera.context.compaction.tuning import CHANGES_FOLLOWED, REGIONS_FOLLOWED
 from vera.diffs import CUT_SHORT, DiffLine, FileHeader, Hunk, read_diff
 from vera.messages.entries import AssistantEntry, ChangeEntry, Entry, ResultEntry
 
+Lines = tuple[str, ...]
 
-class Passage(NamedTuple):
+
+class Region(NamedTuple):
     path: str
     first: int  # the number of its first line
-    lines: tuple[str, ...]
+    lines: Lines
     writer: int  # the id of the reply
+    is_doubtful: bool = False  # the file has been changed from outside since
 
     @property
     def text(self) -> str:
@@ -24,46 +27,73 @@ class Passage(NamedTuple):
 
 class _File:
     def __init__(self) -> None:
-        self.passages: list[Passage] = []
+        self.regions: list[Region] = []
         self.is_being_edited = False
+        self._digest: str | None = None
         self._seen: set[str] = set()  # stripped lines; the model may not be allowed to read any others
 
+    def take_digests(self, found: str | None, left: str | None) -> None:
+        if found != self._digest:
+            self.regions = [region._replace(is_doubtful=True) for region in self.regions]
+        self._digest = left
+
     def take_read(self, read: ResultEntry) -> None:
-        self._seen.update(map(str.strip, read.text.split("\n")))
-        if read.whole:  # it shows what was changed from outside
-            self.passages = [passage for passage in self.passages if passage.text in read.text]
+        self.take_digests(read.digest, read.digest)
+        first, last = read.span or (1, 0)
+        lines = tuple(read.text.split("\n")[: last - first + 1])
+        self._seen.update(map(str.strip, lines))
+        regions, self.regions = self.regions, []
+        for region in regions:
+            if not region.is_doubtful:
+                self.regions.append(region)
+            elif (at := f"\n{read.text}\n".find(f"\n{region.text}\n")) >= 0:
+                self.regions.append(region._replace(first=first + read.text.count("\n", 0, at), is_doubtful=False))
+            elif not read.whole:
+                agrees = any(_overlaps(region.lines, lines))
+                self.regions += [region] if agrees else _without(region, _other_version(region.lines, lines))
 
     def take_hunk(self, path: str, hunk: list[DiffLine], given: set[str], writer: int) -> None:
         """`given` holds the lines of the call, which may be only parts of the file's."""
-        self.passages = [part for passage in self.passages for part in _left_by(hunk, passage)]
+        before = tuple(line.text for line in hunk if line.sign != "+")
+        after = [line for line in hunk if line.sign != "-"]
+        worded, start, growth = _worded(before), after[0].number if after else 0, len(after) - len(before)
+        left = (part for region in self.regions for part in _uncovered(region, before, worded))
+        regions = [part._replace(first=part.first + growth) if part.first > start else part for part in left]
+
         self._seen.update(given.intersection(line.text.strip() for line in hunk))
-        if all(line.text.strip() in self._seen for line in hunk if line.sign == "-"):
+        removed = {line.text.strip() for line in hunk if line.sign == "-"}
+        if removed and removed <= self._seen:
             self._seen.update(line.text.strip() for line in hunk if line.sign == "+")
-        after = (line for line in hunk if line.sign != "-")
         for is_seen, group in groupby(after, lambda line: line.text.strip() in self._seen):
-            lines = list(group)
-            if is_seen:
-                self.passages += _worded(Passage(path, lines[0].number, tuple(line.text for line in lines), writer))
+            run = list(group)
+            if is_seen and _worded(lines := tuple(line.text for line in run)):
+                regions.append(Region(path, run[0].number, lines, writer))
+        self.regions = regions[-REGIONS_FOLLOWED:]
 
 
-def current_passages(live: Sequence[Entry], folder: str, *, edited_since: int) -> list[Passage]:
-    """What is left of the text that was written, oldest first, in the files that were edited after a given entry."""
+def edited_regions(live: Sequence[Entry], folder: str, *, recent_from: int, upto: float) -> list[Region]:
+    """As the edits before the entry `upto` left them, oldest first, in the files edited from `recent_from` on."""
     files: defaultdict[str, _File] = defaultdict(_File)
     for reply, entry in _reads_and_changes(live):
         if isinstance(entry, ResultEntry) and entry.effect == "read":
-            files[entry.subject].take_read(entry)
+            if entry.id < upto:
+                files[entry.subject].take_read(entry)
             continue
-        is_followed = isinstance(entry, ResultEntry) and entry.effect == "changed" and _has_whole_diff(entry)
-        if isinstance(entry, ResultEntry) and is_followed:
+        hunks = _hunks(entry) if isinstance(entry, ResultEntry) and entry.effect == "changed" else []
+        if isinstance(entry, ResultEntry) and hunks and entry.id < upto:
+            for change in entry.changes:
+                files[shown_path(change.path, folder)].take_digests(change.before, change.after)
             given = set(_lines_given([call.parsed() for call in reply.calls if call.id == entry.call_id]))
-            for path, hunk in _hunks(entry):
+            for path, hunk in hunks:
                 files[path].take_hunk(path, hunk, given, reply.id)
-                files[path].is_being_edited |= entry.id > edited_since and not entry.whole
+        if isinstance(entry, ResultEntry) and entry.id > recent_from and not entry.whole:
+            for path, _ in hunks:
+                files[path].is_being_edited = True
         for change in entry.changes:
-            if change.after is None or not is_followed:  # nobody has seen what a command or a subagent made of it
+            if change.after is None or not hunks:  # nobody has seen what a command or a subagent made of it
                 files.pop(shown_path(change.path, folder), None)
-    passages = (passage for file in files.values() if file.is_being_edited for passage in file.passages)
-    return sorted(passages, key=lambda passage: passage.writer)
+    regions = (region for file in files.values() if file.is_being_edited for region in file.regions)
+    return sorted(regions, key=lambda region: region.writer)
 
 
 def _reads_and_changes(live: Sequence[Entry]) -> Sequence[tuple[AssistantEntry, ResultEntry | ChangeEntry]]:
@@ -79,10 +109,6 @@ def _reads_and_changes(live: Sequence[Entry]) -> Sequence[tuple[AssistantEntry, 
     return found
 
 
-def _has_whole_diff(result: ResultEntry) -> bool:
-    return bool(result.diff) and not result.diff.endswith(CUT_SHORT)
-
-
 def _lines_given(arguments: object) -> Iterator[str]:
     """Stripped, since an edit's indentation may be fitted; and also without a first character, as in a patch."""
     if isinstance(arguments, str):
@@ -93,32 +119,40 @@ def _lines_given(arguments: object) -> Iterator[str]:
             yield from _lines_given(part)
 
 
-def _hunks(result: ResultEntry) -> Iterator[tuple[str, list[DiffLine]]]:
-    path = result.subject
+def _hunks(result: ResultEntry) -> list[tuple[str, list[DiffLine]]]:
+    """Each with its file's name. None for a change that is too sweeping to follow."""
+    if result.diff.endswith(CUT_SHORT) or result.diff.count("\n@@ ") > REGIONS_FOLLOWED:
+        return []
+    path, hunks = result.subject, []
     for section in read_diff(result.diff):
         if isinstance(section, FileHeader):
             path = section.new or section.old
         elif isinstance(section, Hunk):
-            yield path, [line for line in section.lines if line.sign != "\\"]
+            hunks.append((path, [line for line in section.lines if line.sign != "\\"]))
+    return hunks
 
 
-def _left_by(hunk: list[DiffLine], passage: Passage) -> Iterator[Passage]:
-    """The parts of a passage that a later hunk does not cover."""
-    before = tuple(line.text for line in hunk if line.sign != "+")
-    after = [line.number for line in hunk if line.sign != "-"]
-    growth, start = len(after) - len(before), 0
-    for covered in (*_overlaps(passage.lines, before), slice(len(passage.lines), None)):
-        first = passage.first + start
-        if after and first > after[0]:
-            first += growth
-        yield from _worded(passage._replace(first=first, lines=passage.lines[start : covered.start]))
-        start = covered.stop
+def _uncovered(region: Region, other: Lines, worded: set[str]) -> list[Region]:
+    """The parts of a region that are not among `other`, a later run of its file's lines."""
+    if worded.isdisjoint(region.lines):
+        return [region]
+    covered = list(_overlaps(region.lines, other))
+    if not covered and region.is_doubtful:
+        covered = _other_version(region.lines, other)
+    return _without(region, covered)
 
 
-def _overlaps(lines: tuple[str, ...], other: tuple[str, ...]) -> Iterator[slice]:
+def _without(region: Region, places: Sequence[slice]) -> list[Region]:
+    parts, start = [], 0
+    for place in (*places, slice(len(region.lines), None)):
+        if _worded(lines := region.lines[start : place.start]):
+            parts.append(region._replace(first=region.first + start, lines=lines))
+        start = place.stop
+    return parts
+
+
+def _overlaps(lines: Lines, other: Lines) -> Iterator[slice]:
     """Each place in `lines` that `other` could cover. Line numbers would not do, as a file may change from outside."""
-    if set(filter(_has_words, other)).isdisjoint(lines):
-        return
     for shift in range(1 - len(other), len(lines)):
         start, stop = max(shift, 0), min(shift + len(other), len(lines))
         is_same = lines[start] == other[start - shift] and lines[start:stop] == other[start - shift : stop - shift]
@@ -126,11 +160,20 @@ def _overlaps(lines: tuple[str, ...], other: tuple[str, ...]) -> Iterator[slice]
             yield slice(start, stop)
 
 
+def _other_version(lines: Lines, other: Lines) -> list[slice]:
+    """The place in `lines`, if any, that is so like `other` as to be an older version of it."""
+    places = {line: index for index, line in enumerate(other) if _has_words(line)}
+    shifts = [index - places[line] for index, line in enumerate(lines) if line in places]
+    if 2 * len(shifts) <= min(len(_worded(lines)), len(places)):
+        return []
+    [(shift, _)] = Counter(shifts).most_common(1)
+    return [slice(max(shift, 0), shift + len(other))]
+
+
+def _worded(lines: Iterable[str]) -> set[str]:
+    """Those that are more than blanks and brackets."""
+    return set(filter(_has_words, lines))
+
+
 def _has_words(line: str) -> bool:
     return any(map(str.isalnum, line))
-
-
-def _worded(passage: Passage) -> Iterator[Passage]:
-    """The passage, unless it is only blank lines and brackets."""
-    if any(map(_has_words, passage.lines)):
-        yield passage

@@ -33,10 +33,12 @@ Stop and write a summary of the conversation so far; it will replace the older m
 Use at most {words} words, under these headings:
 {headings}
 Bring any earlier summary up to date, keeping what still holds. Give exact names, paths, values and errors, \
-what was tried and failed, and what is finished. End with the very next step. \
+what was tried and failed, and what is finished. {ending} \
 The user's messages and the list of files are kept separately, so do not copy them.{focus}"""
+_NEXT_STEP = "End with the very next step."
+_MORE_FOLLOWS = "Later steps are not shown here and will follow your summary, so name no next step."
 _TRANSCRIPT_SYSTEM = "You summarize a coding agent's conversation so that it can carry on from your summary alone."
-_ASK_TOKENS = 160
+_ASK_TOKENS = 175
 _RUN = 200  # characters
 
 
@@ -48,8 +50,11 @@ class Summarizer(Protocol):
         """ModelError as soon as the reply has more than `at_most` characters."""
 
 
-def _ask(snapshot: Snapshot, tokens: int, focus: str) -> str:
+def _ask(snapshot: Snapshot, shown: Sequence[Item], tokens: int, focus: str) -> str:
+    ids = {item.id for item in shown}
+    hides_steps = any(isinstance(item.message, AssistantMessage) and item.id not in ids for item in snapshot.items)
     return _ASK.format(
+        ending=_MORE_FOLLOWS if hides_steps else _NEXT_STEP,
         words=min(max(round(tokens / TOKENS_PER_WORD), 1), snapshot.policy.word_cap),
         headings="\n".join(f"## {section}" for section in SECTIONS),
         focus=f"\nThe user wants the summary to focus on: {focus}" if focus else "",
@@ -87,7 +92,7 @@ def _behind_the_prefix(state: ContextState, snapshot: Snapshot, cut: Cut, focus:
         size = snapshot.size(total(items) + _ASK_TOKENS + count(focus))
         tokens = min(cut.summary_tokens, int(snapshot.local(snapshot.policy.working_window - size) * SAFE_PART))
         if tokens >= min(cut.summary_tokens, 2 * SMALLEST_SUMMARY):
-            messages = [*messages_of(items), UserMessage(_ask(snapshot, tokens, focus))]
+            messages = [*messages_of(items), UserMessage(_ask(snapshot, items, tokens, focus))]
             return replace(state.request(messages, size), aside=True)
     return None
 
@@ -95,8 +100,8 @@ def _behind_the_prefix(state: ContextState, snapshot: Snapshot, cut: Cut, focus:
 async def _from_a_transcript(snapshot: Snapshot, cut: Cut, summarizer: Summarizer, window: int, focus: str) -> str:
     """Each piece is sent with the summary so far, which it updates."""
     tokens = min(cut.summary_tokens, int(window * PIECE_SUMMARY_SHARE))
-    ask = _ask(snapshot, tokens, focus)
     items = [item for item in snapshot.items if item.id < cut.upto or isinstance(item.entry, CompactionEntry)]
+    ask = _ask(snapshot, items, tokens, focus)
     parts = deque(_parts(items))
     summary = ""
     while parts:

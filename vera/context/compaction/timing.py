@@ -1,11 +1,16 @@
 """Decides whether a trim pass is worth running now, and how deep it goes."""
 
 from vera.config.policy import BUDGET_SHARE
+from vera.context.compaction.excerpts import with_excerpts
 from vera.context.compaction.ranking import Tier
-from vera.context.compaction.trim import Savings, Trimmer, TrimPlan
+from vera.context.compaction.trim import Savings, Trimmer, TrimPlan, from_first_change
 from vera.context.compaction.tuning import CACHE_SECONDS, FIRST_GAIN, LATER_GAIN, UNDER_BUDGET
+from vera.context.items import total
+from vera.context.projection import trimmed_by
 from vera.context.snapshot import Snapshot
-from vera.messages.entries import AssistantEntry
+from vera.messages.entries import AssistantEntry, Rewrite
+
+Pass = tuple[Rewrite, ...]
 
 
 def is_cache_cold(snapshot: Snapshot, now: float) -> bool:
@@ -13,21 +18,42 @@ def is_cache_cold(snapshot: Snapshot, now: float) -> bool:
     return (last := next(replies, None)) is not None and now - last.at > CACHE_SECONDS
 
 
-def pass_to_run(snapshot: Snapshot, size: int, savings: Savings, *, is_first: bool, is_cold: bool) -> TrimPlan | None:
-    """`size` is that of the next request, in the model's tokens."""
+def pass_to_run(snapshot: Snapshot, size: int, savings: Savings, *, is_first: bool, is_cold: bool) -> Pass:
+    """Empty if none is worth running. `size` is that of the next request, in the model's tokens."""
     policy, trimmer = snapshot.policy, Trimmer(snapshot, savings)
     budget = snapshot.local(policy.budget)
     if policy.budget_is_set and trimmer.held() > budget:
-        return trimmer.plan(int(budget * UNDER_BUDGET), spare_work_in_hand=trimmer.held(Tier.IN_HAND) <= budget)
+        spare = trimmer.held(Tier.IN_HAND) <= budget
+        return _written(trimmer.plan(int(budget * UNDER_BUDGET), spare_work_in_hand=spare), size)
     if size > policy.summarize_at:
-        return _before_a_summary(snapshot, size, trimmer)
+        return _written(_before_a_summary(snapshot, size, trimmer), size)
     if size <= policy.trim_at:
-        return None
+        return ()
     plan = trimmer.plan(budget)
-    # A token costs about twelve times as much to cache as to read, so this much is repaid in a dozen steps.
-    if policy.is_lean and plan.gain and (is_cold or plan.gain >= plan.spoiled):
-        return plan
-    return plan if plan.gain >= snapshot.share(FIRST_GAIN if is_first or is_cold else LATER_GAIN) else None
+    if plan.gain >= snapshot.share(FIRST_GAIN if is_first or is_cold else LATER_GAIN) or (policy.is_lean and is_cold):
+        return _written(plan, size)
+    if policy.is_lean and plan.gain >= plan.spoiled and _repays(snapshot, rewrites := _written(plan, size)):
+        return rewrites
+    return ()
+
+
+def _written(plan: TrimPlan | None, size: int) -> Pass:
+    """Excerpts come on top of a default budget, but must not eat up the gain or bring on a summary."""
+    if plan is None or not plan.gain:
+        return ()
+    snapshot, policy, rewrites = plan.snapshot, plan.snapshot.policy, plan.rewrites()
+    if policy.budget_is_set:
+        return rewrites
+    freed = total(snapshot.items) - total(trimmed_by(snapshot.items, rewrites))
+    needed = max(snapshot.local(size - policy.summarize_at), plan.gain // 2)
+    room = min(snapshot.local(policy.budget), snapshot.share(BUDGET_SHARE), freed - needed)
+    return with_excerpts(snapshot, rewrites, room)
+
+
+def _repays(snapshot: Snapshot, rewrites: Pass) -> bool:
+    """A token costs about twelve times as much to cache as to read, so such a pass is repaid in a dozen steps."""
+    after = trimmed_by(snapshot.items, rewrites)
+    return total(snapshot.items) - total(after) >= from_first_change(after, {rewrite.target for rewrite in rewrites})
 
 
 def _before_a_summary(snapshot: Snapshot, size: int, trimmer: Trimmer) -> TrimPlan | None:
@@ -43,12 +69,3 @@ def _before_a_summary(snapshot: Snapshot, size: int, trimmer: Trimmer) -> TrimPl
         if deeper.gain >= max(past_the_trigger, least) or plan.gain < past_the_window <= deeper.gain:
             return deeper
     return plan if plan.gain >= least or 0 < past_the_window <= plan.gain else None
-
-
-def room_for_excerpts(plan: TrimPlan, size: int) -> int:
-    """They come on top of a default budget, but must not eat up the pass's gain or bring on a summary."""
-    snapshot, policy = plan.snapshot, plan.snapshot.policy
-    if policy.budget_is_set:
-        return 0
-    needed = max(snapshot.local(size - policy.summarize_at), plan.gain // 2)
-    return min(snapshot.local(policy.budget), snapshot.share(BUDGET_SHARE), plan.freed - needed)

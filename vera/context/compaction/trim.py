@@ -1,13 +1,13 @@
 """Plans one trim pass: which results and arguments become notes, and which steps become one line."""
 
-from collections.abc import Iterator, Sequence
-from itertools import groupby
+from collections.abc import Container, Iterator, Sequence
+from itertools import dropwhile, groupby
 from typing import NamedTuple
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from vera.context.compaction.excerpts import holds_excerpts, without_excerpts
+from vera.context.compaction.excerpts import without_excerpts
 from vera.context.compaction.notes import fold, note_for
 from vera.context.compaction.ranking import Holds, Tier, TrimRanking
 from vera.context.compaction.tuning import BIG, CHANGING_FILES_PART, SHORTEST_FOLD
@@ -30,6 +30,11 @@ def _savings(candidates: Sequence[_Candidate]) -> int:
     return sum(candidate.saving for candidate in candidates)
 
 
+def from_first_change(items: Sequence[Item], changed: Container[int]) -> int:
+    """The tokens of the first changed item and all after it."""
+    return total(list(dropwhile(lambda item: item.id not in changed, items)))
+
+
 class TrimPlan(Struct, frozen=True):
     """Sizes are in local tokens."""
 
@@ -40,29 +45,16 @@ class TrimPlan(Struct, frozen=True):
 
     @property
     def spoiled(self) -> int:
-        """What the provider would have to cache anew: all that is left from the first change on."""
-        changed = self._changed()
-        items = self.snapshot.items
-        first = next((index for index, item in enumerate(items) if item.id in changed), len(items))
-        return total(items[first:]) - self.gain
+        """What the provider would have to cache anew, excerpts aside."""
+        return from_first_change(self.snapshot.items, self._changed()) - self.gain
 
     def _changed(self) -> set[int]:
         return {candidate.item.id for candidate in self.going} | {item.id for run in self.runs for item in run}
 
-    @property
-    def freed(self) -> int:
-        """The gain, and the excerpts that go."""
-        return self.gain + total(self._holders())
-
-    def _holders(self) -> list[Item]:
-        changed = self._changed()
-        return [item for item in self.snapshot.items if holds_excerpts(item) and item.id not in changed]
-
     def rewrites(self) -> tuple[Rewrite, ...]:
-        """An earlier pass's excerpts go too, since this one may hide edits that have outdated them."""
         notes = [note_for(going.item, going.step, replaced=going.tier == Tier.REPLACED) for going in self.going]
         folds = [fold(run, self.snapshot.folder) for run in self.runs]
-        bare = map(without_excerpts, self._holders())
+        bare = without_excerpts(self.snapshot, skipping=self._changed())
         return tuple(sorted(filter(None, (*notes, *folds, *bare)), key=lambda rewrite: rewrite.target))
 
 

@@ -151,7 +151,7 @@ class _Replay:
         try:
             with self._context.turn():
                 for event in self._replayer.script.events:
-                    await (self._step(event) if isinstance(event, ReplayStep) else self._between_steps(event))
+                    await (self._step(event) if isinstance(event, ReplayStep) else self._take(event))
         finally:
             self._context.abandon()
         return self._card.score
@@ -169,14 +169,14 @@ class _Replay:
             preamble_length=state.preamble.length,
         )
         for entry in (reply, *self._replayer.results(step, state, self._policy)):
-            self._append(entry)
+            await self._take(entry)
         if not reply.calls:
             self._context.look_ahead()
             await self._context.finish()
         elif self._context.is_summarizing:
             await asyncio.sleep(0)
 
-    async def _between_steps(self, entry: Entry) -> None:
+    async def _take(self, entry: Entry) -> None:
         if not isinstance(entry, CompactionEntry):
             self._append(entry)
         elif entry.method == "trim":  # the user's own doing, like the one below
@@ -189,11 +189,12 @@ class _Replay:
             self._is_waiting = False
 
     def _trim_by_hand(self, rewrites: Sequence[Rewrite]) -> None:
-        if len(rewrites) == 1 and not rewrites[0].folded:
-            with suppress(ContextError):  # it has left already
-                self._context.trim_item(self._ids.get(rewrites[0].target, 0))
-        else:
+        if any(rewrite.folded for rewrite in rewrites):
             self._context.trim_all_steps()
+            return
+        for rewrite in rewrites:
+            with suppress(ContextError):  # it has left already
+                self._context.trim_item(self._ids.get(rewrite.target, 0))
 
     def _append(self, entry: Entry) -> None:
         if isinstance(entry, PinEntry | UnpinEntry):

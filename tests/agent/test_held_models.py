@@ -126,7 +126,7 @@ async def test_a_command_is_one_program_that_is_installed(constrained, folder, s
     assert [command for command in fine + harmful if re.fullmatch(pattern, command)] == fine
 
 
-@pytest.mark.parametrize("form", ["<file>\n{}</file>", "```markdown\n{}```\nThat is all.", "Here:\n```md\n{}"])
+@pytest.mark.parametrize("form", ["```\n{}```", "```markdown\n{}```\n\nRun:\n```\nls\n```", "Here:\n```md\n{}"])
 async def test_a_file_with_code_fences_comes_through_whole(constrained, folder, form):
     text = "A library.\n```sh\nmake\n```\nOr:\n```\nmake all\n```\nThe end.\n"
     (folder / "a.md").write_text(text.replace("library", "libary"))
@@ -228,3 +228,8 @@ async def test_a_block_that_an_inner_fence_ends_is_not_written(constrained, fold
     cut_short = "```\napples\n```sh\nmake\n```\nThe end.\n```"
     _, session = await constrained(rewrite("a.txt", cut_short, cut_short))
     assert not await session.send("Add an example to a.txt") and (folder / "a.txt").read_text() == "apples\n"
+
+
+async def test_a_file_that_it_has_just_changed_is_not_deleted(constrained, folder):
+    _, session = await constrained(rewrite("a.txt", "```\napples\nfig\n```", held("bash", command="rm ./a.txt"), DONE))
+    assert await session.send("Add fig to a.txt") and (folder / "a.txt").read_text() == "apples\nfig\n"

@@ -1,8 +1,10 @@
 """Getting a file's content from a small model, which writes far better in a code block than in a JSON string."""
 
 import re
+from collections.abc import Iterator
 from contextlib import suppress
 from difflib import SequenceMatcher
+from itertools import pairwise
 
 from msgspec import Struct
 
@@ -30,11 +32,8 @@ from vera.tools.files.write import WRITE
 _OTHER_FILES = 2
 _OUTPUT = 800  # characters, from the end of the latest command's
 _ALIKE = 0.5  # how much of the old text a block must hold to be taken, at once, for the new
-_AGAIN = "Give all of {path}, from first line to last, changed, {form}."
+_AGAIN = "Give all of {path}, from first line to last, changed, in one code block."
 _CODE_BLOCK = re.compile(r"^(?P<fence>`{3,})[^`\n]*\n(?P<text>.*?)^(?P=fence)[ \t]*$", re.MULTILINE | re.DOTALL)
-_FENCED_MARKDOWN = re.compile(r".*^```(?:markdown|md)\n(?P<text>.*)^```[ \t]*$", re.MULTILINE | re.DOTALL)
-_FENCE = re.compile(r"^```", re.MULTILINE)
-_TAGGED = re.compile(r"<file>\n(?P<text>.*?)</file>", re.DOTALL)
 
 
 class _Enough(Exception):
@@ -52,22 +51,16 @@ class _File(Struct, frozen=True):
     text: str
 
     @property
-    def needs_tags(self) -> bool:
-        """A code fence in it, old or new, would end a code block."""
+    def may_hold_fences(self) -> bool:
         return "```" in self.text or self.path.lower().endswith((".md", ".mdx", ".markdown"))
 
-    @property
-    def form(self) -> str:
-        return "between <file> and </file>" if self.needs_tags else "in one code block"
-
     def quoted(self) -> str:
-        opening, closing = ("<file>", "</file>") if self.needs_tags else ("```", "```")
-        return f"{self.path}:\n{opening}\n{self.text.rstrip()}\n{closing}"
+        return f"{self.path}:\n```\n{self.text.rstrip()}\n```"
 
     def changed_blocks(self, reply: str) -> list[str]:
-        blocks = (found["text"] for found in (_TAGGED if self.needs_tags else _CODE_BLOCK).finditer(reply))
-        whole = (block for block in blocks if self.needs_tags or "\n```" not in block)  # or an inner fence ended it
-        return [block for block in whole if block.strip() not in ("", self.text.strip())]
+        plain = (found["text"] for found in _CODE_BLOCK.finditer(reply) if "\n```" not in found["text"])
+        blocks = _outer_blocks(reply) if self.may_hold_fences else plain
+        return [block for block in blocks if block.strip() not in ("", self.text.strip())]
 
     def new_version(self, reply: str) -> str | None:
         """The first block that is neither a quotation from the old text nor a mere scrap of the new."""
@@ -82,6 +75,22 @@ class _File(Struct, frozen=True):
         return "" if self.text and syntax_error(self.path, self.text) else syntax_error(self.path, content)
 
 
+def _outer_blocks(reply: str) -> Iterator[str]:
+    """Code blocks with others inside. A bare fence before a blank line ends one; before text it opens an inner one."""
+    block: list[str] | None = None
+    is_inside = False
+    for line, following in pairwise(reply.split("\n")):
+        is_fence = line.startswith("```")
+        if block is None:
+            block = [] if is_fence else None
+        elif line.rstrip() == "```" and not is_inside and not following.strip():
+            yield "\n".join(block).rstrip() + "\n"
+            block = None
+        else:
+            is_inside ^= is_fence
+            block.append(line)
+
+
 async def dictated(model: Model, system: str, path: str, turn: TurnSoFar, on_event: OnEvent) -> str | None:
     """The file's content, asked for in a conversation of its own; None if the model gives nothing fit to write."""
     file = _File(path, turn.files.get(path, ""))
@@ -93,7 +102,7 @@ async def dictated(model: Model, system: str, path: str, turn: TurnSoFar, on_eve
     if turn.has_changed_files and not file.changed_blocks(written):
         return None
     trouble = f"That is not valid: {file.broken_by(content)}." if content else f"The user says that {path} must change."
-    messages += [AssistantMessage(written), UserMessage(f"{trouble} {_AGAIN.format(path=path, form=file.form)}")]
+    messages += [AssistantMessage(written), UserMessage(f"{trouble} {_AGAIN.format(path=path)}")]
     written = await _up_to_new_version(model, system, messages, file, on_event)
     sizeable = (block for block in file.changed_blocks(written) if len(block) >= _ALIKE * len(file.text))
     content = file.new_version(written) or max(sizeable, key=len, default=None)
@@ -117,18 +126,9 @@ async def _up_to_new_version(model: Model, system: str, messages: list[Message],
         reply = await model.complete(Request(system, (), messages, aside=True, constraint=Constraint((), True)), watch)
         if reply.finish == "refused":
             raise ModelError(reply.refusal)
-        if reply.finish == "stop" and file.needs_tags and not _TAGGED.search(written):
-            return _in_tags(written)
+        if reply.finish == "stop" and file.may_hold_fences:  # after an inner block it often leaves the outer open
+            return f"{written.rstrip()}\n\n```\n\n"
     return written
-
-
-def _in_tags(reply: str) -> str:
-    """Asked for tags, a model may fence Markdown all the same. Only the reply's last fence can be taken for the end."""
-    if not (found := _FENCED_MARKDOWN.match(reply.replace("</file>", ""))):
-        return reply
-    is_never_closed = len(_FENCE.findall(found["text"])) % 2  # the last fence is an inner block's
-    text = found.string[found.start("text") :] if is_never_closed else found["text"]
-    return f"<file>\n{text.rstrip()}\n</file>"
 
 
 def _question(file: _File, turn: TurnSoFar) -> str:
@@ -136,9 +136,9 @@ def _question(file: _File, turn: TurnSoFar) -> str:
     parts = [f"Earlier: {one_line(text, 400)}" for text in turn.before] + [other.quoted() for other in others]
     if file.path in turn.files:
         parts.append(file.quoted())
-        wanted = f"Say in one sentence what must change. Then give all of the new {file.path} {file.form}."
+        wanted = f"Say in one sentence what must change. Then give all of the new {file.path} in one code block."
     else:
-        wanted = f"Give only the content of {file.path}, {file.form}."
+        wanted = f"Give only the content of {file.path}, in one code block."
     for _, result in turn.steps[-1:]:
         if result.effect == "ran":
             parts.append(_File(f"Output of {one_line(result.subject, 200)}", result.text[-_OUTPUT:]).quoted())

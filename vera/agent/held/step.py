@@ -34,6 +34,7 @@ _WHICH = (
     'Which does this request ask for: a change to files, or only information? "{request}"\n'
     'Reply {{"name": "change"}} or {{"name": "information"}}.'
 )
+_ONLY_ANSWER = Constraint((ANSWER,), may_answer=False)
 _NOTHING_CHANGED = "No file has changed, so the request is not done. Make the change now."
 
 
@@ -84,6 +85,8 @@ class HeldStep(Struct, frozen=True):
     async def _filled_in(self, reply: Reply) -> Reply:
         """With what its call left for later."""
         call, turn = reply.calls[0], self.turn
+        if turn.would_delete_its_work(call):
+            return await self._again(reply, constraint=_ONLY_ANSWER)
         if not lacks_content(call):
             return replace(reply, calls=(as_meant(call), *reply.calls[1:]))
         target = self.folder / str((call.parsed() or {}).get("path"))
@@ -98,7 +101,7 @@ class HeldStep(Struct, frozen=True):
             return replace(reply, calls=(call.with_arguments(path=path, content=content),))
         if not turn.has_changed_files:
             raise ModelError("The model could not work out what to write. Say more exactly what should change.")
-        return await self._again(reply, constraint=Constraint((ANSWER,), may_answer=False))
+        return await self._again(reply, constraint=_ONLY_ANSWER)
 
 
 def _unproven(how: str, answer: Reply) -> ModelError:

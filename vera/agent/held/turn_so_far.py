@@ -92,6 +92,12 @@ class TurnSoFar(Struct, frozen=True, dict=True):
         """A question that does not say where its answer is."""
         return self.is_question and not self.file_names
 
+    def would_delete_its_work(self, call: ToolCall) -> bool:
+        """Asked to remove a line, it may do so, and then remove the file."""
+        program, *words = str((call.parsed() or {}).get("command", "")).split() or [""]
+        changed = {result.subject for _, result in self.steps if result.effect == "changed" and not result.is_error}
+        return "rm" in (program, *words[:1]) and any(os.path.normpath(word.strip("'")) in changed for word in words)
+
     def names(self, path: str) -> bool:
         return any(f"/{path}".endswith(f"/{os.path.normpath(name)}") for name in self.file_names)
 

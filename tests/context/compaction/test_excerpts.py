@@ -4,10 +4,13 @@ import random
 import re
 
 import pytest
+from msgspec.structs import replace
 
 from tests.support.server import Canned
 from tests.support.talk import compactions, prose, read, run, write
 from vera.commands.registry import run_command
+from vera.context.compaction.timing import pass_to_run
+from vera.context.compaction.trim import Savings
 from vera.context.items import full_text
 
 OPENING = "<excerpts of='files, as your edits had left them here'>"
@@ -212,3 +215,13 @@ async def test_after_any_edits_each_excerpt_is_in_its_file_at_its_line(work, fol
     seen = await work(steps)
     assert excerpts(seen)
     check_against_the_files(seen, folder)
+
+
+async def test_they_go_if_that_saves_the_wait_for_a_summary(work):
+    await work([edit(LINES[9], block("new", 120))])
+    snapshot = work.session.context.snapshot()
+    as_notes = [replace(item, is_note=True) for item in snapshot.items]  # so that nothing else can go
+    rewrites = pass_to_run(
+        replace(snapshot, items=as_notes), snapshot.policy.max_request + 1000, Savings(), is_first=False, is_cold=False
+    )
+    assert [rewrite.target for rewrite in rewrites] == [holder(work.session).id] and OPENING not in rewrites[0].text

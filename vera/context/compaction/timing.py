@@ -30,23 +30,23 @@ def pass_to_run(snapshot: Snapshot, size: int, savings: Savings, *, is_first: bo
     if size <= policy.trim_at:
         return ()
     plan = trimmer.plan(budget)
-    if plan.gain >= snapshot.share(FIRST_GAIN if is_first or is_cold else LATER_GAIN) or (policy.is_lean and is_cold):
+    if plan.gain >= snapshot.share(FIRST_GAIN if is_first or is_cold else LATER_GAIN):
         return _written(plan, size)
-    if policy.is_lean and plan.gain >= plan.spoiled and _repays(snapshot, rewrites := _written(plan, size)):
-        return rewrites
-    return ()
+    if not policy.is_lean or not plan.gain or (plan.gain < plan.spoiled and not is_cold):
+        return ()
+    rewrites = _written(plan, size)
+    return rewrites if is_cold or _repays(snapshot, rewrites) else ()
 
 
 def _written(plan: TrimPlan | None, size: int) -> Pass:
     """Excerpts come on top of a default budget, but must not eat up the gain or bring on a summary."""
-    if plan is None or not plan.gain:
+    if plan is None or not plan.freed:
         return ()
     snapshot, policy, rewrites = plan.snapshot, plan.snapshot.policy, plan.rewrites()
     if policy.budget_is_set:
         return rewrites
-    freed = total(snapshot.items) - total(trimmed_by(snapshot.items, rewrites))
     needed = max(snapshot.local(size - policy.summarize_at), plan.gain // 2)
-    room = min(snapshot.local(policy.budget), snapshot.share(BUDGET_SHARE), freed - needed)
+    room = min(snapshot.local(policy.budget), snapshot.share(BUDGET_SHARE), plan.freed - needed)
     return with_excerpts(snapshot, rewrites, room)
 
 
@@ -66,6 +66,6 @@ def _before_a_summary(snapshot: Snapshot, size: int, trimmer: Trimmer) -> TrimPl
         # Of that work, no more goes than makes room for a good many steps.
         allowed = max(trimmer.held() - past_the_trigger - snapshot.share(LATER_GAIN), budget)
         deeper = trimmer.plan(allowed, spare_work_in_hand=False)
-        if deeper.gain >= max(past_the_trigger, least) or plan.gain < past_the_window <= deeper.gain:
+        if deeper.gain >= max(past_the_trigger, least) or plan.freed < past_the_window <= deeper.freed:
             return deeper
-    return plan if plan.gain >= least or 0 < past_the_window <= plan.gain else None
+    return plan if plan.gain >= least or 0 < past_the_window <= plan.freed else None

@@ -48,6 +48,13 @@ class TrimPlan(Struct, frozen=True):
         """What the provider would have to cache anew, excerpts aside."""
         return from_first_change(self.snapshot.items, self._changed()) - self.gain
 
+    @property
+    def freed(self) -> int:
+        """The gain, if no new excerpts take the place of the old."""
+        items = {item.id: item for item in self.snapshot.items}
+        bare = without_excerpts(self.snapshot, skipping=self._changed())
+        return self.gain + sum(items[rewrite.target].saving(rewrite) for rewrite in bare)
+
     def _changed(self) -> set[int]:
         return {candidate.item.id for candidate in self.going} | {item.id for run in self.runs for item in run}
 

@@ -7,7 +7,7 @@ from itertools import pairwise
 from msgspec.structs import replace
 
 from vera.config.policy import BYTES_PER_TOKEN
-from vera.context.compaction.regions import Region, edited_regions
+from vera.context.compaction.regions import Region, RegionFollower
 from vera.context.compaction.tuning import BIG
 from vera.context.items import Item
 from vera.context.projection import trimmed_by
@@ -32,7 +32,9 @@ def _can_hold(item: Item, snapshot: Snapshot) -> bool:
     return (item.is_fold or isinstance(item.entry, ResultEntry)) and item.id not in snapshot.pinned
 
 
-def with_excerpts(snapshot: Snapshot, rewrites: tuple[Rewrite, ...], room: int) -> tuple[Rewrite, ...]:
+def with_excerpts(
+    snapshot: Snapshot, rewrites: tuple[Rewrite, ...], room: int, follower: RegionFollower
+) -> tuple[Rewrite, ...]:
     """They follow the last note, so that every later edit is there to be seen."""
     after = trimmed_by(snapshot.items, rewrites)
     trimmed_steps = {item.step for item in after if item.is_note}
@@ -43,7 +45,7 @@ def with_excerpts(snapshot: Snapshot, rewrites: tuple[Rewrite, ...], room: int) 
 
     holder = next((item for item in reversed(after) if _can_hold(item, snapshot) and is_trimmed(item)), None)
     room -= count(_OPENING + _CLOSING)
-    if holder is None or room <= 0 or not (regions := _newest(snapshot, after, holder, room)):
+    if holder is None or room <= 0 or not (regions := _newest(snapshot, after, holder, room, follower)):
         return rewrites
     by_target = {rewrite.target: rewrite for rewrite in rewrites}
     text = "".join((holder.message.text, _OPENING, *_quoted(sorted(regions)), _CLOSING))
@@ -52,7 +54,9 @@ def with_excerpts(snapshot: Snapshot, rewrites: tuple[Rewrite, ...], room: int) 
     return tuple(rewrite for _, rewrite in sorted(by_target.items()))
 
 
-def _newest(snapshot: Snapshot, items: Sequence[Item], holder: Item, room: int) -> list[Region]:
+def _newest(
+    snapshot: Snapshot, items: Sequence[Item], holder: Item, room: int, follower: RegionFollower
+) -> list[Region]:
     """As many as fit, of the regions that `items` do not show."""
     requests = [entry.id for entry in snapshot.live if isinstance(entry, UserEntry) and entry.origin == "typed"]
     recent_from = min(requests[-snapshot.policy.stub_after_turns :], default=0)
@@ -61,7 +65,7 @@ def _newest(snapshot: Snapshot, items: Sequence[Item], holder: Item, room: int) 
     showing = {item.id for item in whole if item.tokens > BIG}  # a smaller call holds too little to edit by
     reads = [item.entry for item in whole if isinstance(item.entry, ResultEntry) and item.entry.effect == "read"]
     chosen: list[Region] = []
-    for region in reversed(edited_regions(snapshot.live, snapshot.folder, recent_from=recent_from, upto=upto)):
+    for region in reversed(follower.regions(snapshot.live, snapshot.folder, recent_from=recent_from, upto=upto)):
         is_named = any(other.path == region.path for other in chosen)
         text = _excerpt(region) if is_named else _heading(region) + _excerpt(region)
         if region.writer in showing or len(text) > room * BYTES_PER_TOKEN:

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Iterable, Sequence
-from pathlib import PurePath
 from typing import Any
 
 from vera.context.compaction.tuning import BIG_ARGUMENT, GIST
@@ -102,7 +101,7 @@ def note_for(item: Item, step: Sequence[Item], *, replaced: bool = False) -> Rew
 
 def shown_path(path: str, folder: str) -> str:
     """As tools show it: relative if it is inside the folder."""
-    return str(PurePath(path).relative_to(folder)) if path.startswith(f"{folder}/") else path
+    return path.removeprefix(f"{folder}/")
 
 
 def fold(run: Sequence[Item], folder: str) -> Rewrite:

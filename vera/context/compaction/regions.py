@@ -1,16 +1,19 @@
 """Follows the regions that edits wrote through the changes that came after them. It reads only the log."""
 
-from collections import Counter, defaultdict, deque
+import re
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
 from vera.context.compaction.notes import shown_path
-from vera.context.compaction.tuning import CHANGES_FOLLOWED, REGIONS_FOLLOWED
+from vera.context.compaction.tuning import REGIONS_FOLLOWED
 from vera.diffs import CUT_SHORT, DiffLine, FileHeader, Hunk, read_diff
 from vera.messages.entries import AssistantEntry, ChangeEntry, Entry, ResultEntry
 
 Lines = tuple[str, ...]
+History = list[tuple[AssistantEntry, ResultEntry]]
+_WORD = re.compile(r"[^\W_]")
 
 
 class Region(NamedTuple):
@@ -26,25 +29,39 @@ class Region(NamedTuple):
 
 
 class _File:
-    def __init__(self) -> None:
+    def __init__(self, path: str) -> None:
+        self.path = path
         self.regions: list[Region] = []
-        self.is_being_edited = False
+        self.taken: list[int] = []  # the ids of the results so far
         self._digest: str | None = None
         self._seen: set[str] = set()  # stripped lines; the model may not be allowed to read any others
 
-    def take_digests(self, found: str | None, left: str | None) -> None:
+    def take(self, reply: AssistantEntry, result: ResultEntry, folder: str) -> None:
+        self.taken.append(result.id)
+        if result.effect == "read":
+            self._take_read(result)
+            return
+        for change in result.changes:
+            if shown_path(change.path, folder) == self.path:
+                self._take_digests(change.before, change.after)
+        given = set(_lines_given([call.parsed() for call in reply.calls if call.id == result.call_id]))
+        for path, hunk in _hunks(result):
+            if path == self.path:
+                self._take_hunk(hunk, given, reply.id)
+
+    def _take_digests(self, found: str | None, left: str | None) -> None:
         if found != self._digest:
             self.regions = [region._replace(is_doubtful=True) for region in self.regions]
         self._digest = left
 
-    def take_read(self, read: ResultEntry) -> None:
-        self.take_digests(read.digest, read.digest)
+    def _take_read(self, read: ResultEntry) -> None:
+        self._take_digests(read.digest, read.digest)
         first, last = read.span or (1, 0)
         lines = tuple(read.text.split("\n")[: last - first + 1])
         self._seen.update(map(str.strip, lines))
-        regions, self.regions = self.regions, []
+        regions, self.regions, worded = self.regions, [], _worded(lines)
         for region in regions:
-            if not region.is_doubtful:
+            if not region.is_doubtful or (worded.isdisjoint(region.lines) and not read.whole):
                 self.regions.append(region)
             elif (at := f"\n{read.text}\n".find(f"\n{region.text}\n")) >= 0:
                 self.regions.append(region._replace(first=first + read.text.count("\n", 0, at), is_doubtful=False))
@@ -52,7 +69,7 @@ class _File:
                 agrees = any(_overlaps(region.lines, lines))
                 self.regions += [region] if agrees else _without(region, _other_version(region.lines, lines))
 
-    def take_hunk(self, path: str, hunk: list[DiffLine], given: set[str], writer: int) -> None:
+    def _take_hunk(self, hunk: list[DiffLine], given: set[str], writer: int) -> None:
         """`given` holds the lines of the call, which may be only parts of the file's."""
         before = tuple(line.text for line in hunk if line.sign != "+")
         after = [line for line in hunk if line.sign != "-"]
@@ -67,46 +84,57 @@ class _File:
         for is_seen, group in groupby(after, lambda line: line.text.strip() in self._seen):
             run = list(group)
             if is_seen and _worded(lines := tuple(line.text for line in run)):
-                regions.append(Region(path, run[0].number, lines, writer))
+                regions.append(Region(self.path, run[0].number, lines, writer))
         self.regions = regions[-REGIONS_FOLLOWED:]
 
 
-def edited_regions(live: Sequence[Entry], folder: str, *, recent_from: int, upto: float) -> list[Region]:
-    """As the edits before the entry `upto` left them, oldest first, in the files edited from `recent_from` on."""
-    files: defaultdict[str, _File] = defaultdict(_File)
-    for reply, entry in _reads_and_changes(live):
-        if isinstance(entry, ResultEntry) and entry.effect == "read":
-            if entry.id < upto:
-                files[entry.subject].take_read(entry)
-            continue
-        hunks = _hunks(entry) if isinstance(entry, ResultEntry) and entry.effect == "changed" else []
-        if isinstance(entry, ResultEntry) and hunks and entry.id < upto:
-            for change in entry.changes:
-                files[shown_path(change.path, folder)].take_digests(change.before, change.after)
-            given = set(_lines_given([call.parsed() for call in reply.calls if call.id == entry.call_id]))
-            for path, hunk in hunks:
-                files[path].take_hunk(path, hunk, given, reply.id)
-        if isinstance(entry, ResultEntry) and entry.id > recent_from and not entry.whole:
-            for path, _ in hunks:
-                files[path].is_being_edited = True
-        for change in entry.changes:
-            if change.after is None or not hunks:  # nobody has seen what a command or a subagent made of it
-                files.pop(shown_path(change.path, folder), None)
-    regions = (region for file in files.values() if file.is_being_edited for region in file.regions)
-    return sorted(regions, key=lambda region: region.writer)
+class RegionFollower:
+    """Keeps its work, so that each pass has only the new entries to go through."""
+
+    def __init__(self) -> None:
+        self._files: dict[str, _File] = {}
+
+    def regions(self, live: Sequence[Entry], folder: str, *, recent_from: int, upto: float) -> list[Region]:
+        """As the edits before the entry `upto` left them, oldest first, in the files edited from `recent_from` on."""
+        files = {}
+        for path, history in _histories(live, folder).items():
+            recent = (result for _, result in history if result.id > recent_from)
+            if any(result.effect == "changed" and not result.whole for result in recent):
+                files[path] = self._followed(path, [step for step in history if step[1].id < upto], folder)
+        self._files = files
+        return sorted((region for file in files.values() for region in file.regions), key=lambda region: region.writer)
+
+    def _followed(self, path: str, history: History, folder: str) -> _File:
+        file = self._files.get(path)
+        if file is None or file.taken != [result.id for _, result in history[: len(file.taken)]]:
+            file = _File(path)
+        for reply, result in history[len(file.taken) :]:
+            file.take(reply, result, folder)
+        return file
 
 
-def _reads_and_changes(live: Sequence[Entry]) -> Sequence[tuple[AssistantEntry, ResultEntry | ChangeEntry]]:
-    """The latest ones, each with the reply that it followed."""
-    found: deque[tuple[AssistantEntry, ResultEntry | ChangeEntry]] = deque(maxlen=CHANGES_FOLLOWED)
+def _histories(live: Sequence[Entry], folder: str) -> dict[str, History]:
+    """Each file's reads and edits, since the last change that cannot be followed: a command's, or a sweeping one."""
+    histories: defaultdict[str, History] = defaultdict(list)
     reply = AssistantEntry()
     for entry in live:
         match entry:
             case AssistantEntry():
                 reply = entry
-            case ResultEntry(effect="read", is_error=False) | ResultEntry(changes=[_, *_]) | ChangeEntry():
-                found.append((reply, entry))
-    return found
+            case ResultEntry(effect="read", is_error=False):
+                histories[entry.subject].append((reply, entry))
+            case ResultEntry(changes=changes) | ChangeEntry(changes=changes):
+                for change in changes:
+                    if isinstance(entry, ResultEntry) and change.after and _can_be_followed(entry):
+                        histories[shown_path(change.path, folder)].append((reply, entry))
+                    else:
+                        histories.pop(shown_path(change.path, folder), None)
+    return histories
+
+
+def _can_be_followed(result: ResultEntry) -> bool:
+    is_whole = bool(result.diff) and not result.diff.endswith(CUT_SHORT)
+    return result.effect == "changed" and is_whole and result.diff.count("\n@@ ") < REGIONS_FOLLOWED
 
 
 def _lines_given(arguments: object) -> Iterator[str]:
@@ -119,17 +147,14 @@ def _lines_given(arguments: object) -> Iterator[str]:
             yield from _lines_given(part)
 
 
-def _hunks(result: ResultEntry) -> list[tuple[str, list[DiffLine]]]:
-    """Each with its file's name. None for a change that is too sweeping to follow."""
-    if result.diff.endswith(CUT_SHORT) or result.diff.count("\n@@ ") > REGIONS_FOLLOWED:
-        return []
-    path, hunks = result.subject, []
+def _hunks(result: ResultEntry) -> Iterator[tuple[str, list[DiffLine]]]:
+    """Each with its file's name."""
+    path = result.subject
     for section in read_diff(result.diff):
         if isinstance(section, FileHeader):
             path = section.new or section.old
         elif isinstance(section, Hunk):
-            hunks.append((path, [line for line in section.lines if line.sign != "\\"]))
-    return hunks
+            yield path, [line for line in section.lines if line.sign != "\\"]
 
 
 def _uncovered(region: Region, other: Lines, worded: set[str]) -> list[Region]:
@@ -176,4 +201,4 @@ def _worded(lines: Iterable[str]) -> set[str]:
 
 
 def _has_words(line: str) -> bool:
-    return any(map(str.isalnum, line))
+    return _WORD.search(line) is not None

@@ -24,21 +24,21 @@ def pass_to_run(snapshot: Snapshot, size: int, savings: Savings, *, is_first: bo
     budget = snapshot.local(policy.budget)
     if policy.budget_is_set and trimmer.held() > budget:
         spare = trimmer.held(Tier.IN_HAND) <= budget
-        return _written(trimmer.plan(int(budget * UNDER_BUDGET), spare_work_in_hand=spare), size)
+        return _written(trimmer.plan(int(budget * UNDER_BUDGET), spare_work_in_hand=spare), size, savings)
     if size > policy.summarize_at:
-        return _written(_before_a_summary(snapshot, size, trimmer), size)
+        return _written(_before_a_summary(snapshot, size, trimmer), size, savings)
     if size <= policy.trim_at:
         return ()
     plan = trimmer.plan(budget)
     if plan.gain >= snapshot.share(FIRST_GAIN if is_first or is_cold else LATER_GAIN):
-        return _written(plan, size)
+        return _written(plan, size, savings)
     if not policy.is_lean or not plan.gain or (plan.gain < plan.spoiled and not is_cold):
         return ()
-    rewrites = _written(plan, size)
+    rewrites = _written(plan, size, savings)
     return rewrites if is_cold or _repays(snapshot, rewrites) else ()
 
 
-def _written(plan: TrimPlan | None, size: int) -> Pass:
+def _written(plan: TrimPlan | None, size: int, savings: Savings) -> Pass:
     """Excerpts come on top of a default budget, but must not eat up the gain or bring on a summary."""
     if plan is None or not plan.freed:
         return ()
@@ -47,7 +47,7 @@ def _written(plan: TrimPlan | None, size: int) -> Pass:
         return rewrites
     needed = max(snapshot.local(size - policy.summarize_at), plan.gain // 2)
     room = min(snapshot.local(policy.budget), snapshot.share(BUDGET_SHARE), plan.freed - needed)
-    return with_excerpts(snapshot, rewrites, room)
+    return with_excerpts(snapshot, rewrites, room, savings.follower)
 
 
 def _repays(snapshot: Snapshot, rewrites: Pass) -> bool:

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from vera.context.compaction.excerpts import without_excerpts
 from vera.context.compaction.notes import fold, note_for
 from vera.context.compaction.ranking import Holds, Tier, TrimRanking
+from vera.context.compaction.regions import RegionFollower
 from vera.context.compaction.tuning import BIG, CHANGING_FILES_PART, SHORTEST_FOLD
 from vera.context.items import Item, steps, total
 from vera.context.snapshot import Snapshot
@@ -66,11 +67,12 @@ class TrimPlan(Struct, frozen=True):
 
 
 class Savings:
-    """What notes and folds would save. A pass may be planned at many steps before it is worth running."""
+    """What notes and folds would save, and the regions for excerpts. A pass may be planned at many steps."""
 
     def __init__(self) -> None:
         self._of_notes: dict[tuple[int, int], int] = {}
         self._fold_sizes: dict[tuple[int, int], int] = {}
+        self.follower = RegionFollower()
 
     def of_note(self, item: Item, step: Sequence[Item]) -> int:
         if (key := (item.id, item.tokens)) not in self._of_notes:

@@ -8,7 +8,7 @@ LATER_GAIN = 0.25  # every pass spoils the cache, so while there is room the lat
 CACHE_SECONDS = 300  # after this most providers have dropped the cache, so there is none to spoil
 UNDER_BUDGET = 2 / 3  # of a budget that the user set: to stop at the budget would mean a pass at every step
 CHANGING_FILES_PART = 0.5  # of a default budget, kept for them even when a few long logs are the work in hand
-CHANGES_FOLLOWED, REGIONS_FOLLOWED = 400, 64  # in all, and in one file: bounds on the time that excerpts take
+REGIONS_FOLLOWED = 64  # in one file or one edit: a bound on the time that excerpts take
 SHORTEST_FOLD = 3  # steps; with fewer, their own notes say more for about as much
 
 # Notes
